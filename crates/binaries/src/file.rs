@@ -1,0 +1,89 @@
+//! An ELF file that this machine's loader could map.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use memmap2::Mmap;
+use object::LittleEndian as LE;
+use object::elf::{self, FileHeader64};
+use object::read::elf::{FileHeader, SectionHeader};
+
+use crate::dynamic::{Dynamic, Image, Segment};
+
+#[cfg(target_arch = "x86_64")]
+const MACHINE: u16 = elf::EM_X86_64;
+#[cfg(target_arch = "aarch64")]
+const MACHINE: u16 = elf::EM_AARCH64;
+
+#[derive(Debug)]
+pub enum NotLoadable {
+    Unreadable(io::Error),
+    NotElf,
+    OtherArchitecture,
+}
+
+pub struct ElfFile<Bytes = Mmap> {
+    bytes: Bytes,
+}
+
+impl ElfFile {
+    pub fn open(path: &Path) -> Result<Self, NotLoadable> {
+        let file = File::open(path).map_err(NotLoadable::Unreadable)?;
+        // SAFETY: the map is only read, with every offset checked. Like the loader, which maps the
+        // same files, we rely on nobody rewriting a program while it is being started.
+        Self::new(unsafe { Mmap::map(&file) }.map_err(NotLoadable::Unreadable)?)
+    }
+}
+
+impl<Bytes: AsRef<[u8]>> ElfFile<Bytes> {
+    /// `bytes` must be aligned to 8.
+    pub fn new(bytes: Bytes) -> Result<Self, NotLoadable> {
+        let file = Self { bytes };
+        if !file.bytes.as_ref().starts_with(&elf::ELFMAG) {
+            return Err(NotLoadable::NotElf);
+        }
+        match file.header() {
+            Some(header) if header.is_little_endian() && header.e_machine(LE) == MACHINE => {
+                Ok(file)
+            }
+            _ => Err(NotLoadable::OtherArchitecture),
+        }
+    }
+
+    /// The path of the dynamic loader. A static program has none.
+    pub fn interpreter(&self) -> Option<&[u8]> {
+        let segment =
+            self.segments().iter().find(|segment| segment.p_type.get(LE) == elf::PT_INTERP)?;
+        self.image().contents(segment)?.split(|&byte| byte == 0).next()
+    }
+
+    pub fn dynamic(&self) -> Option<Dynamic<'_>> {
+        Dynamic::new(self.image(), self.segments())
+    }
+
+    /// Whether the file's constants contain one of `texts`.
+    pub fn mentions_any(&self, texts: &[&str]) -> bool {
+        let bytes = self.bytes.as_ref();
+        let constants = self.header().and_then(|header| {
+            let (_, section) = header.sections(LE, bytes).ok()?.section_by_name(LE, b".rodata")?;
+            section.data(LE, bytes).ok()
+        });
+        let found = |text: &&str| memchr::memmem::find(constants.unwrap_or(bytes), text.as_bytes());
+        texts.iter().find_map(found).is_some()
+    }
+
+    fn image(&self) -> Image<'_> {
+        Image::File(self.bytes.as_ref())
+    }
+
+    fn header(&self) -> Option<&FileHeader64<LE>> {
+        FileHeader64::parse(self.bytes.as_ref()).ok()
+    }
+
+    fn segments(&self) -> &[Segment] {
+        let segments =
+            self.header().and_then(|header| header.program_headers(LE, self.bytes.as_ref()).ok());
+        segments.unwrap_or_default()
+    }
+}

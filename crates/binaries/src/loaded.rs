@@ -1,0 +1,74 @@
+//! The objects that the loader has mapped into this process.
+
+use std::borrow::Cow;
+use std::ffi::{CStr, c_int, c_void};
+use std::ops::ControlFlow;
+
+use object::LittleEndian as LE;
+use object::elf;
+
+use crate::dynamic::{Dynamic, Image, Segment};
+
+pub struct LoadedObject<'a>(&'a libc::dl_phdr_info);
+
+impl<'a> LoadedObject<'a> {
+    /// The path it was loaded by. The main program's is empty.
+    pub fn path(&self) -> Cow<'a, str> {
+        // SAFETY: the loader gives every object a terminated name.
+        unsafe { CStr::from_ptr(self.0.dlpi_name) }.to_string_lossy()
+    }
+
+    pub fn dynamic(&self) -> Option<Dynamic<'a>> {
+        Dynamic::new(Image::Loaded(self.0.dlpi_addr), self.segments())
+    }
+
+    /// Where the default version of an exported symbol is in memory.
+    pub fn address_of(&self, name: &str) -> Option<*const c_void> {
+        Some(self.0.dlpi_addr.wrapping_add(self.dynamic()?.export(name, None)?) as *const c_void)
+    }
+
+    /// The size of each thread's copy of the object's thread-local data.
+    pub fn thread_local_bytes(&self) -> usize {
+        let block = self.segments().iter().find(|segment| segment.p_type.get(LE) == elf::PT_TLS);
+        block.map_or(0, |block| (block.p_memsz.get(LE) + block.p_align.get(LE)) as usize)
+    }
+
+    fn segments(&self) -> &'a [Segment] {
+        // SAFETY: the loader describes `dlpi_phnum` program headers, whose layout `Segment` has.
+        unsafe { std::slice::from_raw_parts(self.0.dlpi_phdr.cast(), self.0.dlpi_phnum.into()) }
+    }
+}
+
+/// Calls `visit` for each object in load order. None is unloaded meanwhile.
+pub fn for_each_loaded_object(mut visit: impl FnMut(LoadedObject)) {
+    walk(&mut |object| {
+        visit(object);
+        ControlFlow::Continue(())
+    });
+}
+
+/// How many objects have ever been loaded.
+pub fn load_count() -> u64 {
+    let mut count = 0;
+    walk(&mut |object| {
+        count = object.0.dlpi_adds;
+        ControlFlow::Break(())
+    });
+    count
+}
+
+type Visitor<'a> = &'a mut dyn FnMut(LoadedObject) -> ControlFlow<()>;
+
+fn walk(mut visit: Visitor) {
+    unsafe extern "C" fn step(
+        info: *mut libc::dl_phdr_info,
+        _: usize,
+        visit: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes a valid description, and the pointer that `walk` gave it.
+        let (info, visit) = unsafe { (&*info, &mut *visit.cast::<Visitor>()) };
+        visit(LoadedObject(info)).is_break().into()
+    }
+    // SAFETY: `visit` outlives the call, and `step` reads it as the type that it is.
+    unsafe { libc::dl_iterate_phdr(Some(step), (&raw mut visit).cast()) };
+}

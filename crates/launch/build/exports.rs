@@ -1,0 +1,82 @@
+//! The library's symbol versions.
+//!
+//! A program asks for each name under the version that its own runtime gave it. Any that we did
+//! not export would be bound to that runtime, if it is loaded, and the two would be mixed. So each
+//! name that a peer has is exported under all its versions. One that we lack leads to a function
+//! that stops the program, and has no default version, so that linkers and `dlsym` do not find it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+
+use object::read::archive::ArchiveFile;
+use object::read::elf::ElfFile64;
+use object::{LittleEndian, Object, ObjectSymbol};
+use raddle_omp_table::{LLVM_VERSION, gnu_entry_points, llvm_entry_points};
+
+use crate::Result;
+
+const MISSING: &str = "raddle_missing_entry_point";
+/// Marks a function that takes the place of another under LLVM's version.
+const LLVM_VARIANT: &str = "llvm_";
+
+pub struct Scripts {
+    pub versions: String,
+    pub aliases: String,
+}
+
+pub fn scripts(archive: &[u8]) -> Result<Scripts> {
+    // Each name's default version is first.
+    let mut known = BTreeMap::<&str, Vec<&str>>::new();
+    for (name, version) in gnu_entry_points() {
+        known.entry(name).or_default().insert(0, version);
+    }
+    known.extend(llvm_entry_points().map(|name| (name, Vec::new())));
+    known.values_mut().for_each(|versions| versions.push(LLVM_VERSION));
+
+    let defined = defined_names(archive)?;
+    let is_entry_point = |name: &&&str| {
+        ["GOMP_", "__kmpc_", "omp", "kmp"].iter().any(|start| name.starts_with(start))
+    };
+    if let Some(name) =
+        defined.iter().filter(is_entry_point).find(|name| !known.contains_key(**name))
+    {
+        return Err(format!("no peer has the entry point {name}").into());
+    }
+
+    let mut nodes = BTreeMap::<&str, String>::new();
+    let mut aliases = format!("EXTERN({MISSING})\n");
+    for (name, versions) in &known {
+        let variant = format!("{LLVM_VARIANT}{name}");
+        for (index, &version) in versions.iter().enumerate() {
+            let node = nodes.entry(version).or_default();
+            if !defined.contains(name) {
+                writeln!(aliases, "\"{name}@{version}\" = {MISSING};")?;
+            } else if index == 0 {
+                writeln!(node, "  {name};")?;
+            } else {
+                let has_variant = version == LLVM_VERSION && defined.contains(variant.as_str());
+                let target = if has_variant { &variant } else { *name };
+                writeln!(aliases, "EXTERN({target})\n\"{name}@{version}\" = {target};")?;
+            }
+        }
+    }
+    let mut versions = String::new();
+    for (version, names) in nodes {
+        writeln!(versions, "{version} {{\n{names}}};")?;
+    }
+    // In a version of its own, since it would hide the aliases of any version that it stood in.
+    versions += "RADDLE_PRIVATE {\n  local: *;\n};\n";
+    Ok(Scripts { versions, aliases })
+}
+
+fn defined_names(archive: &[u8]) -> Result<BTreeSet<&str>> {
+    let mut names = BTreeSet::new();
+    for member in ArchiveFile::parse(archive)?.members() {
+        let object = ElfFile64::<LittleEndian>::parse(member?.data(archive)?)?;
+        for symbol in object.symbols().filter(|symbol| symbol.is_global() && !symbol.is_undefined())
+        {
+            names.insert(symbol.name()?);
+        }
+    }
+    Ok(names)
+}

@@ -1,0 +1,64 @@
+//! The nested Cargo build. It is always optimised, whatever the outer profile.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use crate::{Result, run};
+
+/// The crates that go into the library.
+const CRATES: [&str; 6] = ["binaries", "omp", "omp-abi", "omp-sync", "omp-table", "topology"];
+
+const MANIFEST: &str = r#"
+[package]
+name = "carried"
+edition = "2024"
+
+[lib]
+path = "lib.rs"
+crate-type = ["staticlib"]
+
+[dependencies]
+raddle-omp-abi = "*"
+
+[profile.release]
+lto = "fat"
+codegen-units = 1
+panic = "abort"
+
+[workspace]
+
+[patch.crates-io]
+"#;
+
+pub fn build_archive(out: &Path) -> Result<PathBuf> {
+    let workspace = out.join("nested");
+    fs::create_dir_all(&workspace)?;
+    let mut manifest = MANIFEST.to_owned();
+    for name in CRATES {
+        let source =
+            env::var(format!("DEP_RADDLE_{}_SOURCE", name.to_uppercase().replace('-', "_")))?;
+        println!("cargo::rerun-if-changed={source}/src");
+        println!("cargo::rerun-if-changed={source}/Cargo.toml");
+        let quoted = source.replace('\\', "\\\\").replace('"', "\\\"");
+        manifest += &format!("raddle-{name} = {{ path = \"{quoted}\" }}\n");
+    }
+    fs::write(workspace.join("Cargo.toml"), manifest)?;
+    fs::write(workspace.join("lib.rs"), "extern crate raddle_omp_abi;\n")?;
+    let own_folder = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
+    if let Some(lock) =
+        own_folder.ancestors().map(|folder| folder.join("Cargo.lock")).find(|lock| lock.exists())
+    {
+        fs::write(workspace.join("Cargo.lock"), fs::read(lock)?)?;
+    }
+
+    // The outer Cargo holds the locks of its own folders.
+    let (target, folder) = (env::var("TARGET")?, workspace.join("target"));
+    run(Command::new(env::var("CARGO")?)
+        .args(["build", "--release", "--target", &target])
+        .current_dir(&workspace)
+        .env("CARGO_TARGET_DIR", &folder)
+        .env("CARGO_BUILD_BUILD_DIR", &folder)
+        .env_remove("RUSTC_WORKSPACE_WRAPPER"))?;
+    Ok(folder.join(target).join("release/libcarried.a"))
+}

@@ -1,0 +1,104 @@
+//! The changes to a program's environment that bring in the runtime and place its threads.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+
+use raddle_omp_table::{LIBRARY, is_replaced_runtime};
+use raddle_topology::CpuSet;
+
+const PRELOAD: &str = "LD_PRELOAD";
+pub(crate) const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
+const ASAN_OPTIONS: &str = "ASAN_OPTIONS";
+/// gcc's AddressSanitizer wants to be first, in case another library defines `malloc`. Ours does not.
+const ASAN_ANY_ORDER: &[u8] = b"verify_asan_link_order=0";
+
+/// This process's environment with changes. `None` removes a variable.
+#[derive(Default)]
+pub(crate) struct Environment(BTreeMap<&'static str, Option<OsString>>);
+
+impl Environment {
+    pub(crate) fn get(&self, name: &str) -> Option<OsString> {
+        self.0.get(name).cloned().unwrap_or_else(|| env::var_os(name))
+    }
+
+    /// Undoes what an enclosing `raddle run` did.
+    pub(crate) fn remove_runtime(&mut self) {
+        let (ours, others): (Vec<_>, Vec<_>) =
+            self.list(PRELOAD, b": ").into_iter().partition(|entry| path(entry).ends_with(LIBRARY));
+        if !ours.is_empty() {
+            let mut folders = self.list(LIBRARY_PATH, b":");
+            folders.retain(|folder| {
+                !ours.iter().any(|library| path(library).parent() == Some(path(folder)))
+            });
+            self.set_list(LIBRARY_PATH, folders);
+            self.set_list(PRELOAD, others);
+        }
+    }
+
+    /// The search path makes the runtime answer to its peers' names. The preload wins where a
+    /// program finds a peer all the same, by an `RPATH` or under another name.
+    pub(crate) fn add_runtime(&mut self, folder: &Path) {
+        let bytes = |path: &Path| path.as_os_str().as_bytes().to_vec();
+        // The user's own preloads, such as profilers, stay in front, but for another runtime.
+        let mut preloads = self.list(PRELOAD, b": ");
+        let is_runtime = |entry: &Vec<u8>| is_replaced_runtime(&String::from_utf8_lossy(entry));
+        let position = preloads.iter().position(is_runtime).unwrap_or(preloads.len());
+        preloads.insert(position, bytes(&folder.join(LIBRARY)));
+        self.set_list(PRELOAD, preloads);
+        self.prepend(LIBRARY_PATH, bytes(folder));
+        self.prepend(ASAN_OPTIONS, ASAN_ANY_ORDER.to_vec());
+    }
+
+    /// Gives thread `n` the `n`th of `cpus`, in words that every OpenMP runtime understands.
+    pub(crate) fn pin_threads(&mut self, cpus: &[u32]) {
+        let places: Vec<String> = cpus.iter().map(|cpu| format!("{{{cpu}}}")).collect();
+        self.0.insert("OMP_PLACES", Some(places.join(",").into()));
+        self.0.insert("OMP_PROC_BIND", Some("close".into()));
+        self.0.extend(
+            ["GOMP_CPU_AFFINITY", "KMP_AFFINITY", "KMP_HW_SUBSET"].map(|name| (name, None)),
+        );
+        // Otherwise the affinity mask gives the count, and a CPU quota can still lower it.
+        let has_repeats = CpuSet::from_iter(cpus.iter().copied()).len() < cpus.len();
+        if has_repeats && self.get("OMP_NUM_THREADS").is_none() {
+            self.0.insert("OMP_NUM_THREADS", Some(cpus.len().to_string().into()));
+        }
+    }
+
+    /// Every variable as `NAME=value`.
+    pub(crate) fn assignments(&self) -> impl Iterator<Item = OsString> {
+        let kept = env::vars_os()
+            .filter(|(name, _)| !name.to_str().is_some_and(|name| self.0.contains_key(name)));
+        let changed = self.0.iter().filter_map(|(name, value)| Some((name.into(), value.clone()?)));
+        kept.chain(changed).map(|(mut name, value): (OsString, _)| {
+            name.extend([OsStr::new("="), &value]);
+            name
+        })
+    }
+
+    fn prepend(&mut self, name: &'static str, entry: Vec<u8>) {
+        let mut entries = self.list(name, b":");
+        if entries.first() != Some(&entry) {
+            entries.insert(0, entry);
+        }
+        self.set_list(name, entries);
+    }
+
+    /// An empty variable has no entries, whereas an empty entry means the working directory.
+    fn list(&self, name: &str, separators: &[u8]) -> Vec<Vec<u8>> {
+        let value = self.get(name).filter(|value| !value.is_empty());
+        let entries =
+            value.iter().flat_map(|value| value.as_bytes().split(|byte| separators.contains(byte)));
+        entries.map(<[u8]>::to_vec).collect()
+    }
+
+    fn set_list(&mut self, name: &'static str, entries: Vec<Vec<u8>>) {
+        self.0.insert(name, (!entries.is_empty()).then(|| OsString::from_vec(entries.join(&b':'))));
+    }
+}
+
+fn path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}

@@ -1,0 +1,39 @@
+//! Carries raddle's shared libraries, and starts programs with them.
+
+mod cache;
+mod carried;
+mod environment;
+mod install;
+mod run;
+mod verdict;
+
+use std::io;
+use std::path::PathBuf;
+
+pub use install::install;
+pub use run::{Launch, OpenMp};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("--pin: {0}")]
+    Pin(String),
+    #[error("cannot write {}: {source}", path.display())]
+    Write { path: PathBuf, source: io::Error },
+    #[error("{}: command not found", .0.display())]
+    NotFound(PathBuf),
+    #[error("cannot run {}: its interpreter does not exist", .0.display())]
+    NoInterpreter(PathBuf),
+    #[error("cannot run {}: {source}", path.display())]
+    CannotRun { path: PathBuf, source: io::Error },
+}
+
+impl Error {
+    /// 126 and 127 are as in a shell.
+    pub fn exit_status(&self) -> i32 {
+        match self {
+            Self::Pin(_) | Self::Write { .. } => 2,
+            Self::NoInterpreter(_) | Self::CannotRun { .. } => 126,
+            Self::NotFound(_) => 127,
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The calls that gcc, g++ and gfortran emit (libgomp's `libgomp_g.h`).
+
+mod loops;
+mod parallel;
+mod sync;

@@ -1,0 +1,30 @@
+//! The calls that clang, flang and Intel's compilers emit (libomp's `kmp.h`).
+//!
+//! Most take a source location and the caller's thread id first. The runtime needs neither, so
+//! some that take nothing else are aliases of gcc's entry points.
+
+mod atomics;
+mod loops;
+mod parallel;
+mod sync;
+mod threadprivate;
+
+/// The start of `ident_t`.
+#[repr(C)]
+struct Ident {
+    reserved: i32,
+    flags: i32,
+}
+
+type Location<'a> = Option<&'a Ident>;
+
+/// The end of a construct that leaves nothing to undo.
+#[unsafe(no_mangle)]
+extern "C" fn __kmpc_end() {}
+
+aliases! {
+    __kmpc_end =>
+        __kmpc_begin, __kmpc_end_master, __kmpc_end_masked, __kmpc_end_single, __kmpc_scope,
+        __kmpc_end_scope, __kmpc_pop_num_threads, __kmpc_for_static_fini, __kmpc_dispatch_deinit,
+        __kmpc_dispatch_fini_4, __kmpc_dispatch_fini_4u, __kmpc_dispatch_fini_8, __kmpc_dispatch_fini_8u;
+}

@@ -1,0 +1,299 @@
+//! Worksharing loops: who takes which chunk, and `ordered`.
+
+use std::ops::Range;
+
+use raddle_omp_sync::{Batcher, Share, Turn};
+
+use crate::chunks::Chunks;
+use crate::doacross::Doacross;
+use crate::{Member, Schedule, ScheduleKind};
+
+/// The choices that OpenMP leaves open and that the two families of runtimes make differently.
+/// A program keeps those it was tuned with.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    Gnu,
+    Llvm,
+}
+
+impl Dialect {
+    /// The meaning of `schedule(runtime)` when nothing has set it.
+    pub fn default_schedule(self) -> Schedule {
+        match self {
+            Self::Gnu => Schedule::new(ScheduleKind::Dynamic, 1),
+            Self::Llvm => Schedule::new(ScheduleKind::Static, 0),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    Any,
+    /// The loop has the `ordered` clause.
+    Ordered,
+    /// The iterations are sections, which even a team of one takes one at a time.
+    Sections,
+}
+
+/// A loop whose variable takes the values `first + i * step`, modulo 2^64, for `i` in
+/// `0..iterations`.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Loop {
+    pub first: u64,
+    pub step: u64,
+    pub iterations: u64,
+    pub schedule: Schedule,
+    pub order: Order,
+    pub dialect: Dialect,
+}
+
+/// The values of the loop variable from `first` up to, but not including, `end`.
+pub struct Chunk {
+    pub first: u64,
+    pub end: u64,
+    pub step: u64,
+    pub is_final: bool,
+}
+
+/// A member's part of a static loop whose chunks the compiler steps through by itself.
+pub struct StaticPart {
+    pub first_chunk: Option<Range<u64>>,
+    /// The iterations from the start of one of the member's chunks to that of the next.
+    pub stride: u64,
+    pub has_final_chunk: bool,
+}
+
+impl StaticPart {
+    #[inline]
+    pub fn new(iterations: u64, chunk_size: u64, index: u64, members: u64) -> Self {
+        let mut chunks = Chunks::for_static(iterations, chunk_size, members);
+        let first_chunk = chunks.range(index);
+        match (chunk_size, &first_chunk) {
+            (1.., Some(chunk)) => {
+                let final_chunk = chunks.holding(iterations - 1);
+                // No longer than the loop needs, or the compiler's bounds could overflow.
+                let stride = chunk_size.saturating_mul(members).min(iterations - chunk.start);
+                Self { first_chunk, stride, has_final_chunk: final_chunk % members == index }
+            }
+            _ => {
+                let has_final_chunk =
+                    first_chunk.as_ref().is_some_and(|chunk| chunk.end == iterations);
+                Self { first_chunk, stride: iterations, has_final_chunk }
+            }
+        }
+    }
+}
+
+/// A member's state in the worksharing construct that it is in.
+#[derive(Default)]
+pub(crate) struct Worksharing {
+    source: Source,
+    chunks: Chunks,
+    first: u64,
+    step: u64,
+    ordered: Option<Ordered>,
+    /// The share that `shared_scratch` took for the construct that starts next.
+    reserved_share: Option<Share<'static>>,
+    pub(crate) doacross: Doacross,
+}
+
+/// Where the numbers of a member's chunks come from.
+#[derive(Default)]
+enum Source {
+    #[default]
+    Nowhere,
+    RoundRobin {
+        next: u64,
+        stride: u64,
+    },
+    Counter(Share<'static>),
+    Batches(Batcher<'static>),
+}
+
+struct Ordered {
+    turn: &'static Turn,
+    chunk: u64,
+    /// The iterations of the chunk that have not run their ordered region. While there are any,
+    /// the turn is still to be passed on.
+    regions_left: u64,
+    has_turn: bool,
+}
+
+impl Ordered {
+    #[inline]
+    fn await_turn(&mut self) {
+        if !std::mem::replace(&mut self.has_turn, true) {
+            self.turn.wait_for(self.chunk);
+        }
+    }
+}
+
+impl Member {
+    /// Gives the member's own thread its loop state. No caller holds it across a call to the program.
+    #[inline]
+    pub(crate) fn with_worksharing<R>(&self, access: impl FnOnce(&mut Worksharing) -> R) -> R {
+        // SAFETY: only the member's thread gets here, and `access` never comes back in.
+        access(unsafe { &mut *self.worksharing.get() })
+    }
+
+    /// The schedule of `schedule(runtime)`.
+    #[inline]
+    pub fn runtime_schedule(&self, dialect: Dialect) -> Schedule {
+        self.icvs.get().schedule.unwrap_or(dialect.default_schedule())
+    }
+
+    /// Zeroed memory that every member gets alike, for the construct that starts next. It lasts
+    /// until that construct ends.
+    pub fn shared_scratch(&self, bytes: usize) -> *mut u8 {
+        let share = self.next_share();
+        self.with_worksharing(|state| state.reserved_share = Some(share));
+        share.scratch(bytes)
+    }
+
+    #[inline]
+    pub fn start_loop(&self, spec: &Loop) {
+        let (index, members) = (u64::from(self.index()), u64::from(self.team_size()));
+        let Schedule { kind, chunk, monotonic } = spec.schedule;
+        let (kind, chunk) = match (kind, spec.dialect) {
+            _ if members == 1 => (ScheduleKind::Static, (spec.order == Order::Sections).into()),
+            (ScheduleKind::Auto, Dialect::Gnu) => (ScheduleKind::Static, 0),
+            (ScheduleKind::Auto, Dialect::Llvm) => (ScheduleKind::Guided, 1),
+            _ => (kind, chunk),
+        };
+        self.with_worksharing(|state| {
+            let is_doacross = state.doacross.is_declared() && members > 1;
+            let is_ordered = spec.order == Order::Ordered && members > 1;
+            let is_static = kind == ScheduleKind::Static;
+            let needs_share = !is_static || is_ordered || is_doacross;
+            let share =
+                state.reserved_share.take().or_else(|| needs_share.then(|| self.next_share()));
+
+            (state.first, state.step) = (spec.first, spec.step);
+            state.chunks = match (kind, spec.dialect) {
+                (ScheduleKind::Dynamic, _) => Chunks::fixed(spec.iterations, chunk),
+                (ScheduleKind::Guided, Dialect::Gnu) => {
+                    Chunks::guided(spec.iterations, chunk, members)
+                }
+                (ScheduleKind::Guided, Dialect::Llvm) => {
+                    Chunks::guided(spec.iterations, chunk, 2 * members)
+                }
+                _ => Chunks::for_static(spec.iterations, chunk, members),
+            };
+            let may_reorder =
+                kind == ScheduleKind::Dynamic && !(monotonic || is_ordered || is_doacross);
+            state.source = match share.filter(|_| !is_static) {
+                None => Source::RoundRobin { next: index, stride: members },
+                Some(share) => may_reorder
+                    .then(|| {
+                        Batcher::new(share, index as usize, spec.iterations.div_ceil(chunk.max(1)))
+                    })
+                    .flatten()
+                    .map_or(Source::Counter(share), Source::Batches),
+            };
+            state.ordered = share.filter(|_| is_ordered).map(|share| Ordered {
+                turn: share.turn(),
+                chunk: 0,
+                regions_left: 0,
+                has_turn: false,
+            });
+            if let Some(share) = share.filter(|_| is_doacross) {
+                state.doacross.begin(share, state.chunks, is_static.then_some(index), members);
+            }
+        });
+    }
+
+    #[inline]
+    pub fn next_chunk(&self) -> Option<Chunk> {
+        self.with_worksharing(|state| {
+            let range = if state.ordered.is_none() && !state.doacross.is_running() {
+                state.take_chunk()?.1
+            } else {
+                state.take_chunk_in_sequence()?
+            };
+            let value =
+                |iteration: u64| state.first.wrapping_add(iteration.wrapping_mul(state.step));
+            let is_final = range.end == state.chunks.iterations;
+            Some(Chunk {
+                first: value(range.start),
+                end: value(range.end),
+                step: state.step,
+                is_final,
+            })
+        })
+    }
+
+    /// Starts a static loop that makes no call for each chunk.
+    #[inline]
+    pub fn start_static_loop(&self, iterations: u64, chunk_size: u64) -> StaticPart {
+        let (index, members) = (u64::from(self.index()), u64::from(self.team_size()));
+        let chunk_size = if members == 1 { 0 } else { chunk_size };
+        self.with_worksharing(|state| {
+            if state.doacross.is_declared() && members > 1 {
+                let chunks = Chunks::for_static(iterations, chunk_size, members);
+                state.doacross.begin(self.next_share(), chunks, Some(index), members);
+            }
+        });
+        StaticPart::new(iterations, chunk_size, index, members)
+    }
+
+    #[inline]
+    pub fn enter_ordered(&self) {
+        self.with_worksharing(|state| state.ordered.as_mut().map(Ordered::await_turn));
+    }
+
+    /// An iteration runs at most one ordered region, so the turn can go on after the chunk's last
+    /// one, without waiting for the rest of that iteration.
+    #[inline]
+    pub fn leave_ordered(&self) {
+        self.with_worksharing(|state| {
+            if let Some(ordered) = state.ordered.as_mut().filter(|ordered| ordered.regions_left > 0)
+            {
+                ordered.regions_left -= 1;
+                if ordered.regions_left == 0 {
+                    ordered.turn.pass_on(ordered.chunk);
+                }
+            }
+        });
+    }
+}
+
+impl Worksharing {
+    #[inline]
+    fn take_chunk(&mut self) -> Option<(u64, Range<u64>)> {
+        let chunk = match &mut self.source {
+            Source::Batches(batcher) => batcher.next_chunk(),
+            Source::Counter(share) => Some(share.claim()),
+            Source::RoundRobin { next, stride } => Some(std::mem::replace(next, *next + *stride)),
+            Source::Nowhere => None,
+        };
+        let taken = chunk.and_then(|chunk| Some((chunk, self.chunks.range(chunk)?)));
+        // Nothing follows the final chunk, so its taker can spare the counter a visit.
+        if taken.as_ref().is_none_or(|(_, range)| range.end == self.chunks.iterations) {
+            self.source = Source::Nowhere;
+        }
+        taken
+    }
+
+    #[inline(never)]
+    fn take_chunk_in_sequence(&mut self) -> Option<Range<u64>> {
+        if let Some(ordered) = self.ordered.as_mut().filter(|ordered| ordered.regions_left > 0) {
+            ordered.await_turn();
+            ordered.turn.pass_on(ordered.chunk);
+        }
+        self.doacross.finish_chunk();
+        let Some((chunk, range)) = self.take_chunk() else {
+            self.ordered = None;
+            return None;
+        };
+        if let Some(ordered) = &mut self.ordered {
+            *ordered = Ordered {
+                chunk,
+                regions_left: range.end - range.start,
+                has_turn: false,
+                ..*ordered
+            };
+        }
+        self.doacross.start_chunk(chunk, &range);
+        Some(range)
+    }
+}

@@ -1,0 +1,180 @@
+//! One thread's seat in one team: its implicit task, and the constructs that need no loop state.
+
+use std::cell::{Cell, UnsafeCell};
+use std::ffi::c_void;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use raddle_omp_sync::{Branch, Mailbox, Position, Share};
+
+use crate::arch::{self, MEMBER_SLOT};
+use crate::loops::Worksharing;
+use crate::nest_lock::OwnedLocks;
+use crate::placement::Seat;
+use crate::team::{Inheritance, Team};
+use crate::{Icvs, Thread};
+
+/// Cells are touched by the member's own thread alone. Other threads read only what never changes,
+/// the atomics and the mailbox.
+///
+/// References to a member are `'static` for convenience, and valid while its region lasts.
+#[repr(C)]
+pub struct Member {
+    index: u32,
+    team: *const Team,
+    pub(crate) branch: Branch,
+    pub(crate) seat: Cell<Option<Seat>>,
+    pub icvs: Cell<Icvs>,
+    singles_passed: Cell<u64>,
+    pub(crate) owned_locks: OwnedLocks,
+    pub(crate) last_cpu: AtomicU32,
+    position: UnsafeCell<Position>,
+    pub(crate) worksharing: UnsafeCell<Worksharing>,
+    /// Carries this member's part of a reduction to its parent in the tree.
+    contribution: Mailbox<*mut c_void>,
+}
+
+impl Member {
+    pub(crate) fn new(
+        team: *const Team,
+        index: u32,
+        branch: Branch,
+        seat: Option<Seat>,
+        icvs: Icvs,
+    ) -> Self {
+        Self {
+            index,
+            team,
+            branch,
+            seat: Cell::new(seat),
+            icvs: Cell::new(icvs),
+            singles_passed: Cell::new(0),
+            owned_locks: OwnedLocks::default(),
+            last_cpu: AtomicU32::new(0),
+            position: UnsafeCell::default(),
+            worksharing: UnsafeCell::default(),
+            contribution: Mailbox::default(),
+        }
+    }
+
+    /// The calling thread's seat in its innermost team.
+    #[inline]
+    pub fn current() -> &'static Self {
+        #[cold]
+        fn first_call() -> &'static Member {
+            Thread::adopt();
+            Member::current()
+        }
+        // SAFETY: the slot is null or names a member whose region this thread is in.
+        unsafe { arch::load_local::<MEMBER_SLOT, Self>().as_ref() }.unwrap_or_else(first_call)
+    }
+
+    #[inline]
+    pub(crate) fn make_current(&self) {
+        arch::store_local::<MEMBER_SLOT, Self>(self);
+    }
+
+    #[inline]
+    pub(crate) fn team(&self) -> &'static Team {
+        // SAFETY: the team owns this member.
+        unsafe { &*self.team }
+    }
+
+    #[inline]
+    pub(crate) fn inheritance(&self) -> &'static Inheritance {
+        // SAFETY: it is written only between the team's regions.
+        unsafe { &*self.team().inheritance.as_ptr() }
+    }
+
+    #[inline]
+    pub fn index(&self) -> u32 {
+        self.index
+    }
+
+    #[inline]
+    pub fn team_size(&self) -> u32 {
+        self.team().formation.size
+    }
+
+    #[inline]
+    pub fn level(&self) -> u32 {
+        self.inheritance().level
+    }
+
+    #[inline]
+    pub fn active_level(&self) -> u32 {
+        self.inheritance().active_level
+    }
+
+    /// `None` when threads are not bound.
+    #[inline]
+    pub fn seat(&self) -> Option<Seat> {
+        self.seat.get()
+    }
+
+    #[inline]
+    pub(crate) fn parent(&self) -> Option<&'static Self> {
+        // SAFETY: the region that started this one encloses it.
+        unsafe { self.inheritance().parent.as_ref() }
+    }
+
+    /// The index and team size of this member's ancestor at `level`.
+    pub fn ancestor(&self, level: u32) -> Option<(u32, u32)> {
+        let mut lineage = std::iter::successors(Some(self), |member| member.parent());
+        let ancestor = lineage.nth(self.level().checked_sub(level)? as usize)?;
+        Some((ancestor.index, ancestor.team_size()))
+    }
+
+    #[inline]
+    pub fn barrier(&self) {
+        self.team().barrier.wait(&self.branch);
+    }
+
+    /// Whether this member runs the `single` construct that it has reached.
+    #[inline]
+    pub fn take_single(&self) -> bool {
+        self.team().barrier.take_single(self.singles_passed.replace(self.singles_passed.get() + 1))
+    }
+
+    /// Gives every member the pointer that one of them offers. It ends in a barrier, and another
+    /// must follow before the next broadcast.
+    pub fn broadcast(&self, offer: Option<*mut c_void>) -> *mut c_void {
+        let slot = &self.team().broadcast;
+        offer.inspect(|&pointer| slot.store(pointer, Relaxed));
+        self.barrier();
+        slot.load(Relaxed)
+    }
+
+    /// Combines all members' `data` into the leader's, along the tree and so in a fixed order.
+    /// Says whether this is the leader.
+    pub fn reduce(&self, data: *mut c_void, combine: impl Fn(*mut c_void, *mut c_void)) -> bool {
+        for &child in self.branch.children.iter().rev() {
+            let contribution = &self.team().members[child].contribution;
+            // SAFETY: only a member's parent receives from it, and replies at once.
+            combine(data, unsafe { contribution.receive() });
+            contribution.reply(0);
+        }
+        if self.index != 0 {
+            // SAFETY: the reply is awaited right here, which also keeps `data` alive long enough.
+            unsafe { self.contribution.send(data) };
+            self.contribution.await_reply();
+        }
+        self.index == 0
+    }
+
+    /// The shared state of the worksharing construct that this member has reached.
+    #[inline]
+    pub(crate) fn next_share(&self) -> Share<'static> {
+        // SAFETY: each member has one position, which only its thread uses. It keeps what a share
+        // gave only until the construct ends.
+        unsafe { self.team().shares.advance(&mut *self.position.get()) }
+    }
+
+    /// A digest of the constructs passed, on which the members of a correct program agree.
+    #[inline]
+    pub(crate) fn constructs_passed(&self) -> u32 {
+        // SAFETY: only this member's thread uses the position.
+        let shares = unsafe { &*self.position.get() }.passed();
+        (self.singles_passed.get() as u32).wrapping_add((shares as u32).wrapping_mul(0x9e37_79b1))
+    }
+}

@@ -1,0 +1,179 @@
+//! What the whole process shares. It is set up at the first OpenMP call.
+
+use std::path::Path;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use once_cell::race::OnceBox;
+use raddle_omp_sync::{Mutex, spin};
+use raddle_topology::{CpuSet, Machine, affinity};
+
+use crate::placement::{self, Bind, Seat};
+use crate::settings::{Environment, Settings};
+use crate::thread::{Thread, ThreadIds};
+use crate::{Icvs, affinity_format, guard, message, threadprivate};
+
+/// Long enough to bridge the serial code between regions; a wake-up costs about 1% of it.
+const DEFAULT_SPIN: Duration = Duration::from_millis(4);
+/// Under a CPU quota, waiting threads spend the time that working threads need.
+const SPIN_OVER_QUOTA: Duration = Duration::from_micros(50);
+const MIN_DEFAULT_STACK: usize = 8 << 20;
+const STACK_WHEN_UNLIMITED: usize = 64 << 20;
+
+static RUNTIME: OnceLock<Runtime> = OnceLock::new();
+
+/// Tables that are seldom used. They share one lock, which `fork` holds.
+pub(crate) static TABLES: Mutex<Tables> = Mutex::new(Tables {
+    thread_ids: ThreadIds::new(),
+    threadprivate: threadprivate::Registry::new(),
+    affinity_format: Vec::new(),
+});
+
+pub(crate) struct Tables {
+    pub(crate) thread_ids: ThreadIds,
+    pub(crate) threadprivate: threadprivate::Registry,
+    pub(crate) affinity_format: Vec<u8>,
+}
+
+pub struct Runtime {
+    pub settings: Settings,
+    /// The affinity mask at start.
+    pub(crate) allowed: CpuSet,
+    /// How many CPUs the mask and the CPU quota allow.
+    pub cpus: u32,
+    pub places: Vec<CpuSet>,
+    stack_bytes: AtomicUsize,
+    machine: OnceBox<Machine>,
+}
+
+struct Process;
+
+impl Environment for Process {
+    fn get(&self, name: &str) -> Option<String> {
+        std::env::var_os(name).map(|value| value.to_string_lossy().into_owned())
+    }
+
+    fn warn(&self, message: String) {
+        message::warn(message);
+    }
+}
+
+impl Runtime {
+    pub fn get() -> &'static Self {
+        RUNTIME.get_or_init(Self::start)
+    }
+
+    fn start() -> Self {
+        // SAFETY: the handlers are plain functions of a library that is never unloaded.
+        unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(in_child)) };
+        let mut settings = Settings::read(&Process);
+        spin::set_limit(settings.spin.unwrap_or(DEFAULT_SPIN));
+        let format = settings.affinity_format.as_deref().unwrap_or(affinity_format::DEFAULT);
+        affinity_format::set(format.as_bytes());
+
+        guard::undo_binding_by_idle_runtimes();
+        let allowed = affinity::current().unwrap_or_else(|_| CpuSet::from_iter([0]));
+        let quota = std::thread::available_parallelism().map_or(usize::MAX, usize::from);
+
+        let machine = OnceBox::new();
+        let read_machine = || read_once(&machine, &allowed);
+        let mut places = placement::requested_places(&Process, &allowed, read_machine);
+        match settings.bind.first() {
+            None => settings.bind.push(if places.is_some() { Bind::True } else { Bind::False }),
+            Some(Bind::False) => {}
+            Some(_) => places = places.or_else(|| Some(placement::default_places(read_machine()))),
+        }
+        let runtime = Self {
+            stack_bytes: settings.stack_bytes.unwrap_or_else(default_stack_bytes).into(),
+            cpus: allowed.len().min(quota) as u32,
+            places: places.unwrap_or_default(),
+            settings,
+            allowed,
+            machine,
+        };
+        if let Some(verbose) = runtime.settings.display_environment {
+            runtime.display(verbose);
+        }
+        runtime
+    }
+
+    pub(crate) fn machine(&self) -> &Machine {
+        read_once(&self.machine, &self.allowed)
+    }
+
+    pub(crate) fn initial_icvs(&self) -> Icvs {
+        let Settings { dynamic, max_active_levels, default_device, schedule, .. } = self.settings;
+        let threads = self.settings.threads.first().copied().unwrap_or(self.cpus);
+        Icvs { threads, dynamic, max_active_levels, default_device, schedule }
+    }
+
+    /// `None` when threads are not bound.
+    pub(crate) fn initial_seat(&self) -> Option<Seat> {
+        let seat = Seat { place: 0, partition_start: 0, partition_length: self.places.len() };
+        (self.bind_at(0) != Bind::False).then_some(seat)
+    }
+
+    /// The policy for the teams that a task at nesting `level` starts.
+    pub fn bind_at(&self, level: u32) -> Bind {
+        let policies = &self.settings.bind;
+        policies[(level as usize).min(policies.len() - 1)]
+    }
+
+    pub fn stack_bytes(&self) -> usize {
+        self.stack_bytes.load(Relaxed)
+    }
+
+    /// Applies to the workers started from now on.
+    pub fn set_stack_bytes(&self, bytes: usize) {
+        self.stack_bytes.store(bytes, Relaxed);
+    }
+
+    /// Takes note that `threads` will run at once.
+    pub(crate) fn expect_threads(&self, threads: u32) {
+        let has_quota = (self.cpus as usize) < self.allowed.len();
+        if has_quota
+            && threads > self.cpus
+            && self.settings.spin.is_none()
+            && spin::limit() == DEFAULT_SPIN
+        {
+            spin::set_limit(SPIN_OVER_QUOTA);
+        }
+    }
+}
+
+fn read_once<'a>(machine: &'a OnceBox<Machine>, allowed: &CpuSet) -> &'a Machine {
+    machine.get_or_init(|| Box::new(Machine::from_sysfs(Path::new("/"), allowed)))
+}
+
+/// At least what either peer gives: the stack limit, which users raise for their main thread.
+fn default_stack_bytes() -> usize {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: it writes one `rlimit`.
+    unsafe { libc::getrlimit(libc::RLIMIT_STACK, &mut limit) };
+    match limit.rlim_cur {
+        libc::RLIM_INFINITY => STACK_WHEN_UNLIMITED,
+        bytes => MIN_DEFAULT_STACK.max(bytes as usize),
+    }
+}
+
+extern "C" fn before_fork() {
+    // Another thread may be in the middle of the set-up.
+    Runtime::get();
+    // SAFETY: `after_fork` releases it, in both processes.
+    unsafe { TABLES.raw() }.acquire();
+}
+
+extern "C" fn after_fork() {
+    // SAFETY: `before_fork` acquired it.
+    unsafe { TABLES.raw() }.release();
+}
+
+extern "C" fn in_child() {
+    spin::forget_other_threads();
+    after_fork();
+    if let Some(thread) = Thread::if_known() {
+        thread.forget_idle_crews();
+    }
+}
