@@ -11,6 +11,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
+/// Most hand-overs between running threads end within this many pauses.
+const FIRST_PAUSES: u32 = 4;
 /// Pauses between looks at the clock and the CPU notes.
 const PAUSES_PER_CHECK: u32 = 128;
 /// Yields between looks at the clock.
@@ -86,7 +88,7 @@ impl Spinner {
     #[inline]
     pub(crate) fn new() -> Self {
         Self {
-            pauses_left: 0,
+            pauses_left: FIRST_PAUSES,
             checks: 0,
             expects_company: false,
             started: None,

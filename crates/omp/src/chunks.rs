@@ -56,7 +56,7 @@ impl Chunks {
     }
 
     /// The iterations of `chunk`, or `None` past the end.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn range(&mut self, chunk: u64) -> Option<Range<u64>> {
         let iterations = self.iterations;
         let range = match &mut self.cut {

@@ -18,6 +18,7 @@ use crate::message;
 const CANNOT_RUN: i32 = 126;
 
 /// Stops the process if an object that was loaded since the last check needs what we lack.
+#[cold]
 pub(crate) fn check_new_objects() {
     static CHECKED_LOADS: AtomicU64 = AtomicU64::new(0);
     let loads = load_count();

@@ -6,6 +6,7 @@
 
 pub mod affinity_format;
 mod arch;
+mod choice;
 mod chunks;
 mod crew;
 mod display;

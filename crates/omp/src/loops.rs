@@ -64,7 +64,7 @@ pub struct StaticPart {
 }
 
 impl StaticPart {
-    #[inline]
+    #[inline(always)]
     pub fn new(iterations: u64, chunk_size: u64, index: u64, members: u64) -> Self {
         let mut chunks = Chunks::for_static(iterations, chunk_size, members);
         let first_chunk = chunks.range(index);
@@ -130,7 +130,7 @@ impl Ordered {
 
 impl Member {
     /// Gives the member's own thread its loop state. No caller holds it across a call to the program.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn with_worksharing<R>(&self, access: impl FnOnce(&mut Worksharing) -> R) -> R {
         // SAFETY: only the member's thread gets here, and `access` never comes back in.
         access(unsafe { &mut *self.worksharing.get() })
@@ -202,7 +202,7 @@ impl Member {
         });
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next_chunk(&self) -> Option<Chunk> {
         self.with_worksharing(|state| {
             let range = if state.ordered.is_none() && !state.doacross.is_running() {
@@ -223,7 +223,7 @@ impl Member {
     }
 
     /// Starts a static loop that makes no call for each chunk.
-    #[inline]
+    #[inline(always)]
     pub fn start_static_loop(&self, iterations: u64, chunk_size: u64) -> StaticPart {
         let (index, members) = (u64::from(self.index()), u64::from(self.team_size()));
         let chunk_size = if members == 1 { 0 } else { chunk_size };
@@ -258,7 +258,7 @@ impl Member {
 }
 
 impl Worksharing {
-    #[inline]
+    #[inline(always)]
     fn take_chunk(&mut self) -> Option<(u64, Range<u64>)> {
         let chunk = match &mut self.source {
             Source::Batches(batcher) => batcher.next_chunk(),

@@ -10,9 +10,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use raddle_omp_sync::Mailbox;
 
 use crate::arch::FloatControl;
-use crate::crew::Crew;
-use crate::team::{Formation, Inheritance, Team};
-use crate::{Bind, Icvs, Loop, Member, Thread, affinity_format, message};
+use crate::choice::choose_team;
+use crate::team::update;
+use crate::{Bind, Loop, Member, Thread, affinity_format, message};
 
 /// The reply of a subtree whose members have passed different constructs. Replies that agree have
 /// a digest in the bits above.
@@ -42,7 +42,7 @@ impl Assignment {
 }
 
 /// The clauses of a `parallel` construct.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Request {
     /// Zero when there is no clause.
     pub threads: u32,
@@ -57,48 +57,18 @@ pub struct Request {
 ///
 /// # Safety
 /// `job` must be sound to run on every other member until then.
-#[inline]
-pub unsafe fn fork(request: Request, opening_loop: Option<Loop>, job: Job) {
+#[inline(always)]
+pub unsafe fn fork(request: Request, opening_loop: Option<&Loop>, job: Job) {
     let (parent, thread) = (Member::current(), Thread::current());
-    let icvs = parent.icvs.get();
-    let mut inheritance = inherit(thread, parent, opening_loop);
-    let outer_threads = inheritance.outer_threads;
-    let mut size = if request.threads == 0 { icvs.threads } else { request.threads };
-    if parent.active_level() >= icvs.max_active_levels.into() {
-        size = 1;
-    } else if icvs.dynamic {
-        size = size.min(thread.runtime.cpus / outer_threads);
+    let team = match thread.last_choice.get() {
+        Some(last) if last.applies(parent, request) => last.team,
+        _ => choose_team(thread, parent, request),
+    };
+    if team.has_crew {
+        thread.crews_in_use.set(thread.crews_in_use.get() + 1);
+        update(&team.float_control, request.shares_float_control.then(FloatControl::current));
     }
-    let mut reserved = 0;
-    if let (2.., Some(limit)) = (size, thread.runtime.settings.thread_limit) {
-        reserved = reserve(&inheritance, size - 1, limit - 1);
-        size = reserved + 1;
-    }
-    if size <= 1 {
-        return enter_solo_team(thread, parent, inheritance);
-    }
-
-    let binding = parent
-        .seat()
-        .map(|seat| (request.bind.unwrap_or(thread.runtime.bind_at(parent.level())), seat));
-    let mut crews = thread.crews.borrow_mut();
-    let depth = thread.crews_in_use.replace(thread.crews_in_use.get() + 1);
-    if depth == crews.len() {
-        crews.push(Crew::default());
-    }
-    let team = crews[depth]
-        .team(thread.runtime, Formation { size, outer_threads, binding })
-        .leader()
-        .team();
-    drop(crews);
-
-    inheritance.active_level += u32::from(team.formation.size > 1);
-    inheritance.float_control = request.shares_float_control.then(FloatControl::current);
-    // Writing the same again would take the line from every member's cache.
-    if *team.leader().inheritance() != inheritance {
-        team.inheritance.set(inheritance);
-    }
-    team.leadership.reserved.set(reserved);
+    update(&team.opening_loop, opening_loop.copied());
     start_children(team.leader(), &job);
     enter(thread, team.leader());
 }
@@ -110,14 +80,14 @@ pub fn fork_alone() {
 }
 
 /// Ends the region that the caller leads.
-#[inline]
+#[inline(always)]
 pub fn join() {
     let (leader, thread) = (Member::current(), Thread::current());
     let (team, Some(parent)) = (leader.team(), leader.parent()) else { return };
     if !team.has_crew {
         thread.solo_teams_in_use.set(thread.solo_teams_in_use.get() - 1);
     } else {
-        leader.inheritance().float_control.inspect(|control| control.adopt());
+        team.float_control.get().inspect(|control| control.adopt());
         // The peers tolerate a `nowait` construct that only some threads reach, as they start each
         // region afresh. Here the counts carry over, so such a team is not used again.
         if await_children(leader) == DISAGREEMENT {
@@ -135,13 +105,17 @@ pub fn join() {
 /// A worker's life.
 pub(crate) fn serve(thread: &Thread, mailbox: &Mailbox<Assignment>) {
     loop {
+        // Read while there is time, since it is slow.
+        let own_control = FloatControl::current();
         // SAFETY: this thread alone receives here, and replies below.
         let Assignment { member, job } = unsafe { mailbox.receive() };
         // SAFETY: the leader keeps the team until it has our reply.
         let Some(member) = (unsafe { member.as_ref() }) else { return };
         start_children(member, &job);
         enter(thread, member);
-        member.inheritance().float_control.inspect(|control| control.adopt());
+        if let Some(control) = member.team().float_control.get().filter(|&control| control != own_control) {
+            control.adopt();
+        }
         // SAFETY: the caller of `fork` vouched for the job.
         unsafe { (job.run)(&job.words) };
         let reply = await_children(member);
@@ -150,50 +124,7 @@ pub(crate) fn serve(thread: &Thread, mailbox: &Mailbox<Assignment>) {
     }
 }
 
-#[inline]
-fn inherit(thread: &Thread, parent: &Member, opening_loop: Option<Loop>) -> Inheritance {
-    let (outer, icvs) = (parent.inheritance(), parent.icvs.get());
-    let level = outer.level + 1;
-    let threads =
-        thread.runtime.settings.threads.get(level as usize).copied().unwrap_or(icvs.threads);
-    Inheritance {
-        parent,
-        level,
-        active_level: outer.active_level,
-        outer_threads: outer.outer_threads.saturating_mul(parent.team_size()),
-        busy: if outer.level == 0 { &thread.busy } else { outer.busy },
-        icvs: Icvs { threads, ..icvs },
-        float_control: None,
-        opening_loop,
-    }
-}
-
-/// Counts up to `wanted` more workers against the limit, and returns how many fit.
-#[cold]
-fn reserve(inheritance: &Inheritance, wanted: u32, limit: u32) -> u32 {
-    let granted = |busy: u32| wanted.min(limit - busy);
-    // SAFETY: the count belongs to the thread that leads the outermost region.
-    let busy = unsafe { &*inheritance.busy };
-    let (Ok(before) | Err(before)) =
-        busy.fetch_update(Relaxed, Relaxed, |busy| Some(busy + granted(busy)));
-    granted(before)
-}
-
-#[inline]
-fn enter_solo_team(thread: &Thread, parent: &Member, inheritance: Inheritance) {
-    let mut teams = thread.solo_teams.borrow_mut();
-    let depth = thread.solo_teams_in_use.replace(thread.solo_teams_in_use.get() + 1);
-    if depth == teams.len() {
-        teams.push(Team::home(thread.runtime));
-    }
-    let member = teams[depth].leader().team().leader();
-    drop(teams);
-    member.team().inheritance.set(inheritance);
-    member.seat.set(parent.seat());
-    enter(thread, member);
-}
-
-#[inline]
+#[inline(always)]
 fn start_children(member: &Member, job: &Job) {
     let team = member.team();
     for &child in &member.branch.children {
@@ -203,7 +134,7 @@ fn start_children(member: &Member, job: &Job) {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn await_children(member: &Member) -> u32 {
     let own = member.constructs_passed() << 1 & Mailbox::<Assignment>::REPLY_MASK;
     member.branch.children.iter().rev().fold(own, |reply, &child| {
@@ -212,10 +143,9 @@ fn await_children(member: &Member) -> u32 {
 }
 
 /// Begins a member's implicit task.
-#[inline]
+#[inline(always)]
 fn enter(thread: &Thread, member: &Member) {
-    let inheritance = member.inheritance();
-    member.icvs.set(inheritance.icvs);
+    member.icvs.set(member.inheritance().icvs);
     member.make_current();
     match member.seat() {
         Some(seat) if member.team_size() > 1 => thread.move_to(seat.place),
@@ -228,8 +158,8 @@ fn enter(thread: &Thread, member: &Member) {
     if thread.runtime.settings.display_affinity {
         display_affinity_if_changed(thread, member);
     }
-    if let Some(opening_loop) = &inheritance.opening_loop {
-        member.start_loop(opening_loop);
+    if let Some(opening_loop) = member.team().opening_loop.get() {
+        member.start_loop(&opening_loop);
     }
 }
 

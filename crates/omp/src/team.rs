@@ -43,9 +43,6 @@ pub(crate) struct Inheritance {
     /// The count that the thread limit applies to. Null at level 0, where it is the thread's own.
     pub(crate) busy: *const AtomicU32,
     pub(crate) icvs: Icvs,
-    pub(crate) float_control: Option<FloatControl>,
-    /// The loop of a combined construct.
-    pub(crate) opening_loop: Option<Loop>,
 }
 
 /// State that only the leader touches, away from the lines that the others read.
@@ -71,6 +68,9 @@ pub(crate) struct Team {
     /// The CPUs that the tree was built for, if it follows unbound threads. Empty before a survey.
     pub(crate) surveyed_cpus: Option<Vec<u32>>,
     pub(crate) inheritance: Cell<Inheritance>,
+    pub(crate) float_control: Cell<Option<FloatControl>>,
+    /// The loop of a combined construct.
+    pub(crate) opening_loop: Cell<Option<Loop>>,
     pub(crate) shares: Shares,
     pub(crate) broadcast: Padded<AtomicPtr<c_void>>,
     pub(crate) leadership: Padded<Leadership>,
@@ -133,9 +133,9 @@ impl Team {
                 outer_threads: 1,
                 busy: ptr::null(),
                 icvs,
-                float_control: None,
-                opening_loop: None,
             }),
+            float_control: Cell::new(None),
+            opening_loop: Cell::new(None),
             shares: Shares::new(size),
             broadcast: Padded::default(),
             leadership: Padded::default(),
@@ -156,6 +156,7 @@ impl Team {
         !self.leadership.is_spent.get()
     }
 
+    #[inline(never)]
     fn survey(&self, assumed_cpus: &[u32]) {
         let Leadership { regions, surveyed_at, is_spent, .. } = &*self.leadership;
         if regions.replace(regions.get().wrapping_add(1)).is_multiple_of(REGIONS_PER_CLOCK_READING)
@@ -171,6 +172,14 @@ impl Team {
 
     fn last_cpus(&self) -> Vec<u32> {
         self.members.iter().map(|member| member.last_cpu.load(Relaxed)).collect()
+    }
+}
+
+/// Sets one of a team's cells. Writing the same again would take the line from every member's cache.
+#[inline(always)]
+pub(crate) fn update<T: Copy + PartialEq>(cell: &Cell<T>, value: T) {
+    if cell.get() != value {
+        cell.set(value);
     }
 }
 

@@ -11,6 +11,7 @@ use raddle_omp_sync::spin;
 use raddle_topology::affinity;
 
 use crate::arch::{self, MEMBER_SLOT, THREAD_SLOT};
+use crate::choice::Choice;
 use crate::crew::Crew;
 use crate::runtime::TABLES;
 use crate::team::Team;
@@ -31,6 +32,7 @@ pub struct Thread {
     /// A crew for each active region that it leads at once, outermost first.
     pub(crate) crews: RefCell<Vec<Crew>>,
     pub(crate) crews_in_use: Cell<usize>,
+    pub(crate) last_choice: Cell<Option<Choice>>,
     /// A team for each region of one thread that it is in at once, outermost first.
     pub(crate) solo_teams: RefCell<Vec<Rc<Team>>>,
     pub(crate) solo_teams_in_use: Cell<usize>,
@@ -98,6 +100,7 @@ impl Thread {
             home: Team::home(runtime),
             crews: RefCell::default(),
             crews_in_use: Cell::new(0),
+            last_choice: Cell::new(None),
             solo_teams: RefCell::default(),
             solo_teams_in_use: Cell::new(0),
             next_request: Cell::default(),
@@ -166,18 +169,25 @@ impl Thread {
     }
 
     fn take_idle_crews(&self) -> Vec<Crew> {
+        self.last_choice.set(None);
         self.crews.borrow_mut().split_off(self.crews_in_use.get())
     }
 
     #[inline]
     pub(crate) fn move_to(&self, place: usize) {
-        if self.bound_place.replace(Some(place)) != Some(place) {
-            let cpus = &self.runtime.places[place];
-            if let Err(error) = affinity::bind(cpus) {
-                message::warn(format!("cannot bind a thread to CPUs {cpus}: {error}"));
-            }
-            spin::note_cpu();
+        if self.bound_place.get() != Some(place) {
+            self.bind(place);
         }
+    }
+
+    #[cold]
+    fn bind(&self, place: usize) {
+        let cpus = &self.runtime.places[place];
+        if let Err(error) = affinity::bind(cpus) {
+            message::warn(format!("cannot bind a thread to CPUs {cpus}: {error}"));
+        }
+        self.bound_place.set(Some(place));
+        spin::note_cpu();
     }
 
     /// Makes sure that the object which holds `code` has been checked.

@@ -16,13 +16,13 @@ unsafe fn run(&[body, data, ..]: &[usize; 5]) {
     unsafe { std::mem::transmute::<usize, Body>(body)(data as *mut c_void) }
 }
 
-#[inline]
+#[inline(always)]
 unsafe fn start(
     body: Body,
     data: *mut c_void,
     threads: u32,
     flags: u32,
-    opening_loop: Option<Loop>,
+    opening_loop: Option<&Loop>,
 ) {
     Thread::current().vouch_for(body as usize);
     let request =
@@ -33,13 +33,13 @@ unsafe fn start(
     }
 }
 
-#[inline]
+#[inline(always)]
 unsafe fn region(
     body: Body,
     data: *mut c_void,
     threads: u32,
     flags: u32,
-    opening_loop: Option<Loop>,
+    opening_loop: Option<&Loop>,
 ) {
     // SAFETY: as in `start`.
     unsafe {
@@ -64,7 +64,7 @@ unsafe extern "C" fn GOMP_parallel_sections(
     flags: u32,
 ) {
     // SAFETY: the arguments are passed on as they came.
-    unsafe { region(body, data, threads, flags, Some(sections(count))) }
+    unsafe { region(body, data, threads, flags, Some(&sections(count))) }
 }
 
 // Before gcc 4.9, the program ran the body itself between a `_start` and `GOMP_parallel_end`.
@@ -83,7 +83,7 @@ unsafe extern "C" fn GOMP_parallel_sections_start(
     count: u32,
 ) {
     // SAFETY: the arguments are passed on as they came.
-    unsafe { start(body, data, threads, 0, Some(sections(count))) }
+    unsafe { start(body, data, threads, 0, Some(&sections(count))) }
 }
 
 #[unsafe(no_mangle)]
@@ -101,7 +101,7 @@ macro_rules! parallel_loops {
         ) {
             let spec = signed_loop(first, end, step, Code::$code, 0 $(+ $chunk)?);
             // SAFETY: the arguments are passed on as they came.
-            unsafe { $action(body, data, threads, 0 $(| $flags)?, Some(spec)) }
+            unsafe { $action(body, data, threads, 0 $(| $flags)?, Some(&spec)) }
         }
     )+};
 }

@@ -65,7 +65,7 @@ fn iterations(lower: i128, upper: i128, step: i64) -> u64 {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn static_part(bits: u32, iterations: u64, chunk: u64) -> StaticPart {
     let member = Member::current();
     let chunk = match bits & code::KIND {

@@ -44,7 +44,7 @@ unsafe fn run_long(&[body, count, arguments, ..]: &[usize; 5]) {
     }
 }
 
-#[inline]
+#[inline(always)]
 unsafe fn region(job: Job) {
     let thread = Thread::current();
     thread.vouch_for(job.words[0]);
