@@ -13,8 +13,6 @@ mod signal;
 mod tree;
 mod turn;
 
-#[cfg(not(test))]
-mod cpu;
 #[cfg_attr(test, path = "model.rs")]
 mod os;
 #[cfg(not(test))]

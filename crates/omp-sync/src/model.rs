@@ -61,7 +61,9 @@ impl Futex {
         if threads == 1 { self.sleepers.notify_one() } else { self.sleepers.notify_all() }
     }
 
-    pub(crate) fn prefetch_for_write(&self) {}
+    pub(crate) fn load_for_writing(&self) -> u32 {
+        self.word.load(Ordering::Acquire)
+    }
 }
 
 impl Deref for Futex {

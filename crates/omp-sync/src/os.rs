@@ -2,11 +2,12 @@
 
 use std::ops::Deref;
 use std::ptr;
+use std::sync::atomic::Ordering::Acquire;
 pub(crate) use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64};
 use std::time::Duration;
 
 pub(crate) use crate::spin::Spinner;
-use crate::{cpu, spin};
+use crate::spin;
 
 /// A word that threads can sleep on.
 #[derive(Default)]
@@ -35,10 +36,11 @@ impl Futex {
         spin::expect_company();
     }
 
-    /// Brings the word's cache line here for writing.
+    /// An acquiring load that takes the word's cache line in the exclusive state.
     #[inline]
-    pub(crate) fn prefetch_for_write(&self) {
-        cpu::prefetch_for_write(self);
+    pub(crate) fn load_for_writing(&self) -> u32 {
+        let (Ok(word) | Err(word)) = self.0.compare_exchange(u32::MAX, u32::MAX, Acquire, Acquire);
+        word
     }
 
     fn call(&self, operation: i32, value: u32, timeout: Option<&libc::timespec>) {

@@ -31,6 +31,7 @@ impl Before {
 }
 
 impl Signal {
+    #[cfg(test)]
     pub(crate) fn peek(&self) -> u32 {
         self.0.load(Relaxed) >> 1
     }
@@ -65,10 +66,7 @@ impl Signal {
     pub(crate) fn wait(&self, writes_next: bool, ready: impl Fn(u32) -> bool) -> u32 {
         let mut spinner = Spinner::new();
         loop {
-            if writes_next {
-                self.0.prefetch_for_write();
-            }
-            let word = self.0.load(Acquire);
+            let word = if writes_next { self.0.load_for_writing() } else { self.0.load(Acquire) };
             if ready(word >> 1) {
                 return word >> 1;
             } else if !spinner.spin(1) {

@@ -12,11 +12,11 @@ pub struct Turn(Signal);
 
 impl Turn {
     /// Returns when all earlier chunks have passed the turn on, and makes their writes visible.
+    /// The caller knows that the first `known_passed` have.
     #[inline]
-    pub fn wait_for(&self, chunk: u64) {
-        let chunk = chunk as u32 & MAX_VALUE;
-        let is_next = chunk.wrapping_sub(self.0.peek()) <= 1;
-        self.0.wait(is_next, |turn| turn == chunk);
+    pub fn wait_for(&self, chunk: u64, known_passed: u64) {
+        let is_next = chunk - known_passed <= 1;
+        self.0.wait(is_next, |turn| turn == chunk as u32 & MAX_VALUE);
     }
 
     #[inline]
@@ -33,7 +33,7 @@ fn chunks_run_in_order() {
         <(Turn, crate::os::Data)>::default,
         |(turn, data), thread| {
             for chunk in (thread as u32..4).step_by(3) {
-                turn.wait_for(chunk.into());
+                turn.wait_for(chunk.into(), 0);
                 assert_eq!(data.increment(), chunk);
                 turn.pass_on(chunk.into());
             }

@@ -117,13 +117,16 @@ struct Ordered {
     /// the turn is still to be passed on.
     regions_left: u64,
     has_turn: bool,
+    /// The chunks up to the last one that had the turn here.
+    known_passed: u64,
 }
 
 impl Ordered {
     #[inline]
     fn await_turn(&mut self) {
         if !std::mem::replace(&mut self.has_turn, true) {
-            self.turn.wait_for(self.chunk);
+            self.turn.wait_for(self.chunk, self.known_passed);
+            self.known_passed = self.chunk + 1;
         }
     }
 }
@@ -195,6 +198,7 @@ impl Member {
                 chunk: 0,
                 regions_left: 0,
                 has_turn: false,
+                known_passed: 0,
             });
             if let Some(share) = share.filter(|_| is_doacross) {
                 state.doacross.begin(share, state.chunks, is_static.then_some(index), members);

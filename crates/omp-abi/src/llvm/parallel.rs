@@ -21,6 +21,7 @@ fn thread_numbers() -> (i32, i32) {
     (__kmpc_global_thread_num(), __kmpc_bound_thread_num())
 }
 
+#[inline(always)]
 unsafe fn run_short(&[body, a, b, c, d]: &[usize; 5]) {
     let (mut global, mut bound) = thread_numbers();
     // SAFETY: these all go in registers, where a body that takes fewer ignores the rest.
@@ -65,15 +66,11 @@ unsafe extern "C" fn fork_call(arguments: &Arguments) {
     unsafe {
         let (count, body) = (arguments.get(1) as u32 as usize, arguments.get(2));
         let shared = |index| if index < count { arguments.get(FIXED_ARGUMENTS + index) } else { 0 };
-        region(match count {
-            ..=INLINE_ARGUMENTS => {
-                Job { run: run_short, words: [body, shared(0), shared(1), shared(2), shared(3)] }
-            }
-            _ => Job {
-                run: run_long,
-                words: [body, count, std::ptr::from_ref(arguments) as usize, 0, 0],
-            },
-        });
+        if count <= INLINE_ARGUMENTS {
+            region(Job { run: run_short, words: [body, shared(0), shared(1), shared(2), shared(3)] });
+        } else {
+            region(Job { run: run_long, words: [body, count, std::ptr::from_ref(arguments) as usize, 0, 0] });
+        }
     }
 }
 
