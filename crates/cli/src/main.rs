@@ -11,6 +11,10 @@ use std::path::PathBuf;
 use clap::{Parser, ValueEnum};
 use raddle_launch::{Error, Launch, OpenMp};
 
+// With the unwinder linked in, each launch loads one shared library less.
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}
+
 /// Runs OpenMP programs on a faster runtime, without recompiling them
 #[derive(Parser)]
 #[command(name = "raddle", version)]

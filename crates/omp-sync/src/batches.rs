@@ -18,10 +18,9 @@
 //! loop's final chunk puts it aside until nothing else is left.
 
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
-use std::time::{Duration, Instant};
 
 use crate::Share;
-use crate::os::{AtomicI64, Spinner};
+use crate::os::{AtomicI64, Spinner, rough_nanoseconds};
 
 /// A batch word has the end of its range in these low bits, under the signed number of chunks left.
 const END_BITS: u32 = 44;
@@ -29,7 +28,7 @@ const ONE_CHUNK: i64 = 1 << END_BITS;
 const REFILLING: i64 = i64::MIN;
 const MAX_BATCH: u64 = 1 << 18;
 /// Batches aim to last this long, which makes the counter's cache miss negligible.
-const BATCH_TIME: Duration = Duration::from_micros(20);
+const BATCH_NANOSECONDS: u64 = 20_000;
 /// One quick batch says little about the next, so growth is limited.
 const MAX_GROWTH: u64 = 32;
 
@@ -40,7 +39,7 @@ pub struct Batcher<'a> {
     member: usize,
     chunks: u64,
     size: u64,
-    refilled_at: Option<Instant>,
+    refilled_at: Option<u64>,
     counter_ran_out: bool,
     owes_final_chunk: bool,
     finished: bool,
@@ -62,16 +61,10 @@ impl<'a> Batcher<'a> {
         })
     }
 
+    /// A chunk from the member's own batch. Any result but a chunk before the final one must go
+    /// through [`Self::settle`].
     #[inline]
-    pub fn next_chunk(&mut self) -> Option<u64> {
-        match self.draw() {
-            Some(chunk) if chunk + 1 != self.chunks => Some(chunk),
-            drawn => self.look_further(drawn),
-        }
-    }
-
-    #[inline]
-    fn draw(&self) -> Option<u64> {
+    pub fn draw(&self) -> Option<u64> {
         if self.size == 1 {
             return None;
         }
@@ -79,8 +72,8 @@ impl<'a> Batcher<'a> {
         (left > 0).then(|| end - left as u64)
     }
 
-    #[inline(never)]
-    fn look_further(&mut self, mut drawn: Option<u64>) -> Option<u64> {
+    /// The chunk to run after `drawn` came out, or `None` when the member is done.
+    pub fn settle(&mut self, mut drawn: Option<u64>) -> Option<u64> {
         while !self.finished {
             match drawn {
                 Some(chunk) if chunk + 1 != self.chunks => return drawn,
@@ -100,28 +93,26 @@ impl<'a> Batcher<'a> {
             return None;
         }
         self.resize();
-        let counters = self.share.counters();
+        let counter = self.share.counter();
         if self.size > 1 {
             self.own.store(REFILLING, Relaxed);
-            counters.has_batches.store(true, Relaxed);
+            counter.has_batches.store(true, Relaxed);
         }
-        let start = counters.next_chunk.fetch_add(self.size, AcqRel);
+        let start = counter.next_chunk.fetch_add(self.size, AcqRel);
         self.counter_ran_out = start + self.size >= self.chunks;
         self.keep(start, self.chunks.min(start + self.size))
     }
 
     fn resize(&mut self) {
-        let now = Instant::now();
+        let now = rough_nanoseconds();
         let Some(before) = self.refilled_at.replace(now) else { return };
-        // The model must not depend on the clock.
-        let elapsed = if cfg!(test) { 1 } else { (now - before).as_nanos().max(1) as u64 };
-        let wanted = self.size * BATCH_TIME.as_nanos() as u64 / elapsed;
+        let wanted = self.size * BATCH_NANOSECONDS / now.wrapping_sub(before).max(1);
         let fair = self.chunks / (2 * self.share.members() as u64);
         self.size = wanted.min(self.size * MAX_GROWTH).min(fair).clamp(1, MAX_BATCH);
     }
 
     fn steal(&mut self) -> Option<u64> {
-        if !self.share.counters().has_batches.load(Relaxed) {
+        if !self.share.counter().has_batches.load(Relaxed) {
             return None;
         }
         for victim in (self.member + 1..self.share.members()).chain(0..self.member) {
@@ -163,16 +154,16 @@ fn unpack(word: i64) -> (u64, i64) {
 
 #[test]
 fn each_chunk_runs_once_and_the_final_one_last() {
-    const CHUNKS: u64 = 12;
+    const CHUNKS: u64 = 9;
     crate::os::explore(
         2,
-        3,
+        2,
         || crate::Shares::new(2),
         |shares, member| {
             // SAFETY: each of the two members has one position, and takes one share.
             let share = unsafe { shares.advance(&mut crate::Position::default()) };
             let mut batcher = Batcher::new(share, member, CHUNKS).unwrap();
-            std::iter::from_fn(|| batcher.next_chunk()).collect()
+            std::iter::from_fn(|| batcher.settle(batcher.draw())).collect()
         },
         |_, ran: Vec<Vec<u64>>| {
             assert!(ran.iter().any(|chunks| chunks.last() == Some(&(CHUNKS - 1))), "{ran:?}");

@@ -17,13 +17,15 @@ mod turn;
 mod os;
 #[cfg(not(test))]
 pub mod spin;
+#[cfg(not(test))]
+mod ticks;
 
 pub use barrier::Barrier;
 pub use batches::Batcher;
 pub use lock::{Lock, Mutex};
 pub use mailbox::Mailbox;
 pub use progress::Progress;
-pub use share::{Position, Share, Shares};
+pub use share::{Counter, Position, Share, Shares};
 pub use tree::{Branch, Tree};
 pub use turn::Turn;
 

@@ -91,6 +91,11 @@ impl Spinner {
     }
 }
 
+/// A model must not depend on a clock.
+pub(crate) fn rough_nanoseconds() -> u64 {
+    0
+}
+
 /// Plain data: loom fails a model in which two accesses to it are not ordered.
 #[derive(Default)]
 pub(crate) struct Data(UnsafeCell<u32>);

@@ -6,8 +6,9 @@ use std::sync::atomic::Ordering::Acquire;
 pub(crate) use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64};
 use std::time::Duration;
 
-pub(crate) use crate::spin::Spinner;
 use crate::spin;
+pub(crate) use crate::spin::Spinner;
+pub(crate) use crate::ticks::rough_nanoseconds;
 
 /// A word that threads can sleep on.
 #[derive(Default)]

@@ -17,14 +17,22 @@ use crate::{Mutex, Padded, Progress};
 
 const BLOCK_LENGTH: usize = if cfg!(test) { 1 } else { 16 };
 
+/// Hands out the numbers of a loop's chunks.
 #[derive(Default)]
-pub(crate) struct Counters {
+pub struct Counter {
     pub(crate) next_chunk: AtomicU64,
     pub(crate) has_batches: AtomicBool,
 }
 
+impl Counter {
+    #[inline]
+    pub fn claim(&self) -> u64 {
+        self.next_chunk.fetch_add(1, Relaxed)
+    }
+}
+
 struct Block {
-    shares: [(Padded<Counters>, Padded<Turn>); BLOCK_LENGTH],
+    shares: [(Padded<Counter>, Padded<Turn>); BLOCK_LENGTH],
     /// A row for each member, so that only thieves touch another member's lines.
     batches: Box<[Padded<[AtomicI64; BLOCK_LENGTH]>]>,
 }
@@ -144,12 +152,6 @@ impl Ledger {
 }
 
 impl<'a> Share<'a> {
-    /// The number of the next chunk, for a loop that hands them out one by one.
-    #[inline]
-    pub fn claim(self) -> u64 {
-        self.counters().next_chunk.fetch_add(1, Relaxed)
-    }
-
     #[inline]
     pub fn turn(self) -> &'a Turn {
         &self.block.shares[self.index].1
@@ -170,7 +172,7 @@ impl<'a> Share<'a> {
     }
 
     #[inline]
-    pub(crate) fn counters(self) -> &'a Counters {
+    pub fn counter(self) -> &'a Counter {
         &self.block.shares[self.index].0
     }
 
@@ -197,7 +199,7 @@ fn every_construct_gets_a_fresh_share_that_all_members_agree_on() {
         |shares, _| {
             let mut position = Position::default();
             // SAFETY: each of the two members has one position, and drops each share at once.
-            [(); 4].map(|()| unsafe { shares.advance(&mut position) }.claim())
+            [(); 4].map(|()| unsafe { shares.advance(&mut position) }.counter().claim())
         },
         |_, claims| assert!((0..4).all(|n| claims[0][n] + claims[1][n] == 1), "{claims:?}"),
     );

@@ -48,7 +48,8 @@ pub(crate) fn choose_team(thread: &Thread, parent: &Member, request: Request) ->
     }
 
     let bind = || request.bind.unwrap_or(thread.runtime.bind_at(parent.level()));
-    let formation = Formation { size, outer_threads, binding: parent.seat().map(|seat| (bind(), seat)) };
+    let formation =
+        Formation { size, outer_threads, binding: parent.seat().map(|seat| (bind(), seat)) };
     let (mut crews, depth) = (thread.crews.borrow_mut(), thread.crews_in_use.get());
     if depth == crews.len() {
         crews.push(Crew::default());
@@ -82,7 +83,8 @@ fn reserve(inheritance: &Inheritance, wanted: u32, limit: u32) -> u32 {
     let granted = |busy: u32| wanted.min(limit - busy);
     // SAFETY: the count belongs to the thread that leads the outermost region.
     let busy = unsafe { &*inheritance.busy };
-    let (Ok(before) | Err(before)) = busy.fetch_update(Relaxed, Relaxed, |busy| Some(busy + granted(busy)));
+    let (Ok(before) | Err(before)) =
+        busy.fetch_update(Relaxed, Relaxed, |busy| Some(busy + granted(busy)));
     granted(before)
 }
 

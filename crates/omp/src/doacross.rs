@@ -114,11 +114,6 @@ impl Doacross {
         !self.dimensions.is_empty()
     }
 
-    #[inline]
-    pub(crate) fn is_running(&self) -> bool {
-        self.running.is_some()
-    }
-
     /// `static_index` is the member's index if the loop is static.
     #[cold]
     pub(crate) fn begin(
@@ -142,6 +137,7 @@ impl Doacross {
         });
     }
 
+    #[inline]
     pub(crate) fn start_chunk(&mut self, chunk: u64, iterations: &Range<u64>) {
         let Some(running) = &mut self.running else { return };
         if let Some(earlier) = running.progress.predecessor(chunk) {
@@ -153,6 +149,7 @@ impl Doacross {
             (chunk, iterations.start * scale..iterations.end * scale);
     }
 
+    #[inline]
     pub(crate) fn finish_chunk(&mut self) {
         if let Some(running) =
             self.running.as_mut().filter(|running| !running.own_points.is_empty())

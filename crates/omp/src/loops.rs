@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use raddle_omp_sync::{Batcher, Share, Turn};
+use raddle_omp_sync::{Batcher, Counter, Share, Turn};
 
 use crate::chunks::Chunks;
 use crate::doacross::Doacross;
@@ -91,6 +91,10 @@ pub(crate) struct Worksharing {
     chunks: Chunks,
     first: u64,
     step: u64,
+    /// The chunks below this number are of full size, and ask for no waiting.
+    plain_chunks: u64,
+    /// What such a chunk adds to the loop variable.
+    chunk_step: u64,
     ordered: Option<Ordered>,
     /// The share that `shared_scratch` took for the construct that starts next.
     reserved_share: Option<Share<'static>>,
@@ -99,6 +103,7 @@ pub(crate) struct Worksharing {
 
 /// Where the numbers of a member's chunks come from.
 #[derive(Default)]
+#[repr(u8)]
 enum Source {
     #[default]
     Nowhere,
@@ -106,7 +111,7 @@ enum Source {
         next: u64,
         stride: u64,
     },
-    Counter(Share<'static>),
+    Counter(&'static Counter),
     Batches(Batcher<'static>),
 }
 
@@ -182,16 +187,15 @@ impl Member {
                 }
                 _ => Chunks::for_static(spec.iterations, chunk, members),
             };
-            let may_reorder =
-                kind == ScheduleKind::Dynamic && !(monotonic || is_ordered || is_doacross);
+            let is_plain = kind == ScheduleKind::Dynamic && !is_ordered && !is_doacross;
+            let plain_count = if is_plain { spec.iterations.div_ceil(chunk.max(1)) } else { 0 };
+            state.plain_chunks = plain_count.saturating_sub(1);
+            state.chunk_step = spec.step.wrapping_mul(chunk.max(1));
             state.source = match share.filter(|_| !is_static) {
                 None => Source::RoundRobin { next: index, stride: members },
-                Some(share) => may_reorder
-                    .then(|| {
-                        Batcher::new(share, index as usize, spec.iterations.div_ceil(chunk.max(1)))
-                    })
-                    .flatten()
-                    .map_or(Source::Counter(share), Source::Batches),
+                Some(share) => Batcher::new(share, index as usize, plain_count)
+                    .filter(|_| !monotonic)
+                    .map_or(Source::Counter(share.counter()), Source::Batches),
             };
             state.ordered = share.filter(|_| is_ordered).map(|share| Ordered {
                 turn: share.turn(),
@@ -206,23 +210,28 @@ impl Member {
         });
     }
 
+    /// Passes the member's next chunk to `deliver`, or returns false at the end of the loop.
+    ///
+    /// The shorter the way from one claim to the next, the more of them a thread makes before
+    /// another takes the counter's line. So all but plain chunks are dealt with out of line.
     #[inline(always)]
-    pub fn next_chunk(&self) -> Option<Chunk> {
+    pub fn next_chunk(&self, deliver: impl FnOnce(Chunk)) -> bool {
         self.with_worksharing(|state| {
-            let range = if state.ordered.is_none() && !state.doacross.is_running() {
-                state.take_chunk()?.1
-            } else {
-                state.take_chunk_in_sequence()?
+            let drawn = match &state.source {
+                _ if state.plain_chunks == 0 => return state.deliver_next(deliver),
+                Source::Batches(batcher) => batcher.draw(),
+                Source::Counter(counter) => Some(counter.claim()),
+                _ => None,
             };
-            let value =
-                |iteration: u64| state.first.wrapping_add(iteration.wrapping_mul(state.step));
-            let is_final = range.end == state.chunks.iterations;
-            Some(Chunk {
-                first: value(range.start),
-                end: value(range.end),
-                step: state.step,
-                is_final,
-            })
+            match drawn {
+                Some(chunk) if chunk < state.plain_chunks => {
+                    let first = state.first.wrapping_add(chunk.wrapping_mul(state.chunk_step));
+                    let end = first.wrapping_add(state.chunk_step);
+                    deliver(Chunk { first, end, step: state.step, is_final: false });
+                    true
+                }
+                drawn => state.deliver_drawn(drawn, deliver),
+            }
         })
     }
 
@@ -262,42 +271,48 @@ impl Member {
 }
 
 impl Worksharing {
-    #[inline(always)]
-    fn take_chunk(&mut self) -> Option<(u64, Range<u64>)> {
-        let chunk = match &mut self.source {
-            Source::Batches(batcher) => batcher.next_chunk(),
-            Source::Counter(share) => Some(share.claim()),
-            Source::RoundRobin { next, stride } => Some(std::mem::replace(next, *next + *stride)),
-            Source::Nowhere => None,
-        };
-        let taken = chunk.and_then(|chunk| Some((chunk, self.chunks.range(chunk)?)));
-        // Nothing follows the final chunk, so its taker can spare the counter a visit.
-        if taken.as_ref().is_none_or(|(_, range)| range.end == self.chunks.iterations) {
-            self.source = Source::Nowhere;
-        }
-        taken
-    }
-
     #[inline(never)]
-    fn take_chunk_in_sequence(&mut self) -> Option<Range<u64>> {
+    fn deliver_next(&mut self, deliver: impl FnOnce(Chunk)) -> bool {
         if let Some(ordered) = self.ordered.as_mut().filter(|ordered| ordered.regions_left > 0) {
             ordered.await_turn();
             ordered.turn.pass_on(ordered.chunk);
         }
         self.doacross.finish_chunk();
-        let Some((chunk, range)) = self.take_chunk() else {
-            self.ordered = None;
-            return None;
+        let drawn = match &mut self.source {
+            Source::Counter(counter) => Some(counter.claim()),
+            Source::RoundRobin { next, stride } => Some(std::mem::replace(next, *next + *stride)),
+            Source::Batches(_) | Source::Nowhere => None,
         };
+        self.deliver_drawn(drawn, deliver)
+    }
+
+    #[inline(never)]
+    fn deliver_drawn(&mut self, mut drawn: Option<u64>, deliver: impl FnOnce(Chunk)) -> bool {
+        if let Source::Batches(batcher) = &mut self.source {
+            drawn = batcher.settle(drawn);
+        }
+        let Some((chunk, range)) = drawn.and_then(|chunk| Some((chunk, self.chunks.range(chunk)?)))
+        else {
+            (self.source, self.ordered) = (Source::Nowhere, None);
+            return false;
+        };
+        // Nothing follows the final chunk, so its taker can spare the counter a visit.
+        let is_final = range.end == self.chunks.iterations;
+        if is_final {
+            self.source = Source::Nowhere;
+        }
         if let Some(ordered) = &mut self.ordered {
-            *ordered = Ordered {
-                chunk,
-                regions_left: range.end - range.start,
-                has_turn: false,
-                ..*ordered
-            };
+            (ordered.chunk, ordered.regions_left, ordered.has_turn) =
+                (chunk, range.end - range.start, false);
         }
         self.doacross.start_chunk(chunk, &range);
-        Some(range)
+        let value = |iteration: u64| self.first.wrapping_add(iteration.wrapping_mul(self.step));
+        deliver(Chunk {
+            first: value(range.start),
+            end: value(range.end),
+            step: self.step,
+            is_final,
+        });
+        true
     }
 }

@@ -113,7 +113,9 @@ pub(crate) fn serve(thread: &Thread, mailbox: &Mailbox<Assignment>) {
         let Some(member) = (unsafe { member.as_ref() }) else { return };
         start_children(member, &job);
         enter(thread, member);
-        if let Some(control) = member.team().float_control.get().filter(|&control| control != own_control) {
+        if let Some(control) =
+            member.team().float_control.get().filter(|&control| control != own_control)
+        {
             control.adopt();
         }
         // SAFETY: the caller of `fork` vouched for the job.

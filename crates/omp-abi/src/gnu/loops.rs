@@ -124,10 +124,10 @@ impl Extras<'_> {
 
 #[unsafe(no_mangle)]
 extern "C" fn GOMP_loop_dynamic_next(first: Out<u64>, end: Out<u64>) -> bool {
-    let Some(chunk) = Member::current().next_chunk() else { return false };
-    first.write(chunk.first);
-    end.write(chunk.end);
-    true
+    Member::current().next_chunk(move |chunk| {
+        first.write(chunk.first);
+        end.write(chunk.end);
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -252,7 +252,9 @@ extern "C" fn GOMP_sections2_start(
 
 #[unsafe(no_mangle)]
 extern "C" fn GOMP_sections_next() -> u32 {
-    Member::current().next_chunk().map_or(0, |chunk| chunk.first as u32)
+    let mut section = 0;
+    Member::current().next_chunk(|chunk| section = chunk.first as u32);
+    section
 }
 
 aliases! {

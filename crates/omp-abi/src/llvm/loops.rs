@@ -1,6 +1,8 @@
 //! Worksharing loops. Bounds are inclusive, and each entry point exists for four integer types.
 
-use raddle_omp::{Dialect, Dimension, Loop, Member, Order, Schedule, ScheduleKind, StaticPart};
+use raddle_omp::{
+    Chunk, Dialect, Dimension, Loop, Member, Order, Schedule, ScheduleKind, StaticPart,
+};
 
 use super::Location;
 use crate::Out;
@@ -119,12 +121,13 @@ macro_rules! loops {
             _: Location, _: i32, is_last: Option<Out<i32>>, lower: Out<$variable>, upper: Out<$variable>,
             step: Option<Out<$step>>,
         ) -> i32 {
-            let Some(chunk) = Member::current().next_chunk() else { return 0 };
-            lower.write(chunk.first as $variable);
-            upper.write(chunk.end.wrapping_sub(chunk.step) as $variable);
-            step.map(|step| step.write(chunk.step as $step));
-            is_last.map(|is_last| is_last.write(chunk.is_final.into()));
-            1
+            let deliver = move |chunk: Chunk| {
+                lower.write(chunk.first as $variable);
+                upper.write(chunk.end.wrapping_sub(chunk.step) as $variable);
+                step.map(|step| step.write(chunk.step as $step));
+                is_last.map(|is_last| is_last.write(chunk.is_final.into()));
+            };
+            Member::current().next_chunk(deliver).into()
         }
     )+};
 }

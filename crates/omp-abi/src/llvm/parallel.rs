@@ -67,9 +67,15 @@ unsafe extern "C" fn fork_call(arguments: &Arguments) {
         let (count, body) = (arguments.get(1) as u32 as usize, arguments.get(2));
         let shared = |index| if index < count { arguments.get(FIXED_ARGUMENTS + index) } else { 0 };
         if count <= INLINE_ARGUMENTS {
-            region(Job { run: run_short, words: [body, shared(0), shared(1), shared(2), shared(3)] });
+            region(Job {
+                run: run_short,
+                words: [body, shared(0), shared(1), shared(2), shared(3)],
+            });
         } else {
-            region(Job { run: run_long, words: [body, count, std::ptr::from_ref(arguments) as usize, 0, 0] });
+            region(Job {
+                run: run_long,
+                words: [body, count, std::ptr::from_ref(arguments) as usize, 0, 0],
+            });
         }
     }
 }
