@@ -4,7 +4,6 @@ import argparse
 import os
 import random
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import geometric_mean, median
 
 SOURCES = Path(__file__).parent
 COMPILERS = {"gcc": "gcc", "clang": "clang-22"}
@@ -30,7 +30,7 @@ OTHER_CASES = [
 ]
 CROWDED_CASES = ["parallel", "barrier"]
 # A virtual machine's CPUs move between sharing a cache and not, so samples are classed by latency.
-FAR_NS = 80
+LATENCY_CLASSES = {"near": 80.0, "far": 280.0, "remote": float("inf")}
 FEWEST_SAMPLES = 5
 
 
@@ -99,39 +99,52 @@ def build(source: str, scratch: Path) -> dict[str, str]:
     return programs
 
 
-def print_table(title: str, samples: Samples) -> dict[tuple[str, str], float]:
-    """Prints medians, and returns raddle's speed-up for each case and compiler."""
+def print_table(title: str, samples: Samples, paired: bool) -> dict[tuple[str, str], float]:
+    """Prints medians, and returns raddle's speed-up for each case and compiler.
+
+    With one sample from each round, the speed-up is the median of the rounds' own ratios, which
+    cancels slow changes of the machine. Otherwise it is the ratio of the medians.
+    """
+
+    def speedup(own: Sequence[float], peer: Sequence[float]) -> float:
+        if paired:
+            return median(theirs / ours for ours, theirs in zip(own, peer, strict=True))
+        return median(peer) / median(own)
+
     print(f"\n### {title}\n\n| Case | Compiler | raddle | Best peer | | Speed-up |")
     print("|---|---|--:|--:|---|--:|")
     speedups = {}
     for case, results in samples.items():
         for compiler in COMPILERS:
-            medians = {
-                contender.name: statistics.median(values)
+            field = {
+                contender.name: values
                 for contender, values in results.items()
                 if contender.compiler == compiler and len(values) >= FEWEST_SAMPLES
             }
-            own = medians.pop("raddle", None)
-            if own is None or not medians:
-                continue
-            peer = min(medians, key=medians.__getitem__)
-            speedups[case, compiler] = speedup = medians[peer] / own
-            cells = [case, compiler, f"{own:.4g}", f"{medians[peer]:.4g}", peer, f"{speedup:.2f}"]
-            print(f"| {' | '.join(cells)} |")
+            own = field.pop("raddle", None)
+            if own and field:
+                least, peer = min((speedup(own, values), name) for name, values in field.items())
+                speedups[case, compiler] = least
+                times = [f"{float(f'{median(values):.3g}'):g}" for values in (own, field[peer])]
+                print(f"| {' | '.join([case, compiler, *times, peer, f'{least:.2f}'])} |")
     return speedups
+
+
+def latency_class(nanoseconds: float) -> str:
+    return next(name for name, bound in LATENCY_CLASSES.items() if nanoseconds < bound)
 
 
 def time_constructs(field: Sequence[Contender], rounds: int, scratch: Path) -> None:
     programs = build("constructs.c", scratch)
     cases = HEADLINE_CASES + OTHER_CASES
-    classes = {"near": new_samples(), "far": new_samples()}
+    classes = {name: new_samples() for name in LATENCY_CLASSES}
     crowded = new_samples()
     bound = {"OMP_PLACES": "threads", "OMP_PROC_BIND": "close"}
     for contender in interleaved(field, rounds):
         program = programs[contender.compiler]
         for line in contender.run([program, *cases], bound)[0].splitlines():
             case, nanoseconds, *latencies = line.split()
-            distances = {"far" if float(latency) > FAR_NS else "near" for latency in latencies}
+            distances = {latency_class(float(latency)) for latency in latencies}
             if len(distances) == 1:
                 classes[distances.pop()][case][contender].append(float(nanoseconds))
         output, _ = contender.run([program, *CROWDED_CASES], {"OMP_NUM_THREADS": "8"})
@@ -139,13 +152,15 @@ def time_constructs(field: Sequence[Contender], rounds: int, scratch: Path) -> N
             crowded[case][contender].append(float(nanoseconds) / 1000)
 
     for distance, samples in classes.items():
+        if not samples:
+            continue
         in_order = {case: samples[case] for case in cases}
-        speedups = print_table(f"2 threads, {distance} (ns)", in_order)
+        speedups = print_table(f"2 threads, {distance} (ns)", in_order, paired=False)
         for compiler in COMPILERS:
             headline = [speedups.get((case, compiler), 0) for case in HEADLINE_CASES]
-            mean = f"{statistics.geometric_mean(headline):.2f}" if all(headline) else "too few samples"
+            mean = f"{geometric_mean(headline):.2f}" if all(headline) else "too few samples"
             print(f"\nGeometric mean of the first five cases, {compiler}: {mean}")
-    print_table("8 threads on 2 CPUs (µs)", crowded)
+    print_table("8 threads on 2 CPUs (µs)", crowded, paired=True)
 
 
 def time_start(field: Sequence[Contender], rounds: int, scratch: Path) -> None:
@@ -154,7 +169,7 @@ def time_start(field: Sequence[Contender], rounds: int, scratch: Path) -> None:
     for contender in interleaved(field, 10 * rounds):
         _, elapsed = contender.run([programs[contender.compiler]], {})
         samples["one region"][contender].append(elapsed * 1000)
-    print_table("Start to exit (ms)", samples)
+    print_table("Start to exit (ms)", samples, paired=True)
 
 
 def time_programs(field: Sequence[Contender], rounds: int, folder: Path) -> None:
@@ -166,7 +181,7 @@ def time_programs(field: Sequence[Contender], rounds: int, folder: Path) -> None
             command = [str(program), *(arguments.read_text().split() if arguments.exists() else [])]
             for contender in interleaved(own_field, rounds):
                 samples[program.stem][contender].append(contender.run(command, {})[1])
-    print_table("Programs, whole run (s)", samples)
+    print_table("Programs, whole run (s)", samples, paired=True)
 
 
 def main() -> None:

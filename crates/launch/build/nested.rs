@@ -52,13 +52,18 @@ pub fn build_archive(out: &Path) -> Result<PathBuf> {
         fs::write(workspace.join("Cargo.lock"), fs::read(lock)?)?;
     }
 
-    // The outer Cargo holds the locks of its own folders.
-    let (target, folder) = (env::var("TARGET")?, workspace.join("target"));
-    run(Command::new(env::var("CARGO")?)
-        .args(["build", "--release", "--target", &target])
-        .current_dir(&workspace)
-        .env("CARGO_TARGET_DIR", &folder)
-        .env("CARGO_BUILD_BUILD_DIR", &folder)
-        .env_remove("RUSTC_WORKSPACE_WRAPPER"))?;
+    let (program, target, folder) =
+        (env::var("CARGO")?, env::var("TARGET")?, workspace.join("target"));
+    let cargo = |action: &str| {
+        let mut cargo = Command::new(&program);
+        cargo.args([action, "--target", &target]).current_dir(&workspace);
+        // The outer Cargo holds the locks of its own folders.
+        cargo.env("CARGO_TARGET_DIR", &folder).env("CARGO_BUILD_BUILD_DIR", &folder);
+        cargo.env_remove("RUSTC_WORKSPACE_WRAPPER");
+        cargo
+    };
+    // `cargo install` ignores the lock file, and so may not have fetched the locked versions.
+    let is_fetched = cargo("fetch").arg("--offline").output()?.status.success();
+    run(cargo("build").arg("--release").args(is_fetched.then_some("--offline")))?;
     Ok(folder.join(target).join("release/libcarried.a"))
 }

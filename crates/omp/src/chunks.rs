@@ -26,6 +26,7 @@ impl Default for Cut {
 #[derive(Clone, Copy, Debug)]
 struct Guide {
     least: u64,
+    granule: u64,
     divisor: u64,
     chunk: u64,
     start: u64,
@@ -46,12 +47,12 @@ impl Chunks {
         }
     }
 
-    /// Each chunk is what is left over `divisor`, but at least `least`.
+    /// Each chunk is what is left over `divisor`, but at least `least` and a multiple of `granule`.
     #[inline]
-    pub(crate) fn guided(iterations: u64, least: u64, divisor: u64) -> Self {
+    pub(crate) fn guided(iterations: u64, least: u64, granule: u64, divisor: u64) -> Self {
         Self {
             iterations,
-            cut: Cut::Guided(Guide { least: least.max(1), divisor, chunk: 0, start: 0 }),
+            cut: Cut::Guided(Guide { least: least.max(1), granule, divisor, chunk: 0, start: 0 }),
         }
     }
 
@@ -104,7 +105,11 @@ impl Guide {
     fn walk(&mut self, iterations: u64, wanted: impl Fn(u64, u64) -> bool) -> Range<u64> {
         loop {
             let left = iterations - self.start;
-            let end = self.start + left.div_ceil(self.divisor).max(self.least).min(left);
+            let mut size = left.div_ceil(self.divisor).max(self.least);
+            if self.granule > 1 {
+                size = size.checked_next_multiple_of(self.granule).unwrap_or(left);
+            }
+            let end = self.start + size.min(left);
             if left == 0 || wanted(self.chunk, end) {
                 return self.start..end;
             }
@@ -144,7 +149,7 @@ mod tests {
         fn chunks_tile_the_loop(iterations in 0..300u64, size in 0..12u64, members in 1..20u64, scale in 0..2u32) {
             // The large scale takes the iterations close to 2^64.
             let (iterations, size) = (iterations << (55 * scale), size << (55 * scale));
-            for mut chunks in [Chunks::for_static(iterations, size, members), Chunks::guided(iterations, size, members)] {
+            for mut chunks in [Chunks::for_static(iterations, size, members), Chunks::guided(iterations, size, size / 2, members)] {
                 let (mut count, mut end) = (0, 0);
                 while let Some(range) = chunks.range(count) {
                     prop_assert_eq!(range.start, end);

@@ -55,7 +55,7 @@ impl Member {
     pub fn amend_doacross(&self, amend: impl FnOnce(&mut [Dimension])) {
         self.with_worksharing(|state| {
             if state.doacross.is_declared() {
-                amend(&mut state.doacross.dimensions);
+                out_of_line(|| amend(&mut state.doacross.dimensions));
             }
         });
     }
@@ -106,6 +106,12 @@ impl Member {
             point.map(|point| action(running, point))
         });
     }
+}
+
+#[cold]
+#[inline(never)]
+fn out_of_line(action: impl FnOnce()) {
+    action();
 }
 
 impl Doacross {

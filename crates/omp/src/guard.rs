@@ -4,7 +4,8 @@
 //! `exec`. A wheel or an `RPATH` can also bring a second runtime into the process. That one stays
 //! idle, since ours is preloaded, as long as nothing asks for an entry point that only it has.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
+use std::mem::transmute;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -88,15 +89,15 @@ pub(crate) fn undo_binding_by_idle_runtimes() {
 }
 
 fn cpus_in_places_of(libgomp: &LoadedObject) -> Option<Vec<u32>> {
-    type Routines =
-        (extern "C" fn() -> c_int, extern "C" fn(c_int) -> c_int, extern "C" fn(c_int, *mut u32));
-    use std::mem::transmute as routine;
+    type Count = extern "C" fn() -> c_int;
+    type Size = extern "C" fn(c_int) -> c_int;
+    type List = extern "C" fn(c_int, *mut u32);
     // SAFETY: these are the signatures that OpenMP gives the three routines.
-    let (place_count, place_size, place_cpus): Routines = unsafe {
+    let (place_count, place_size, place_cpus) = unsafe {
         (
-            routine(libgomp.address_of("omp_get_num_places")?),
-            routine(libgomp.address_of("omp_get_place_num_procs")?),
-            routine(libgomp.address_of("omp_get_place_proc_ids")?),
+            transmute::<*const c_void, Count>(libgomp.address_of("omp_get_num_places")?),
+            transmute::<*const c_void, Size>(libgomp.address_of("omp_get_place_num_procs")?),
+            transmute::<*const c_void, List>(libgomp.address_of("omp_get_place_proc_ids")?),
         )
     };
     let cpus = (0..place_count()).flat_map(|place| {

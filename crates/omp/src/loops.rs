@@ -43,6 +43,8 @@ pub struct Loop {
     pub step: u64,
     pub iterations: u64,
     pub schedule: Schedule,
+    /// Guided chunks are multiples of this, for the `simd` modifier.
+    pub granule: u64,
     pub order: Order,
     pub dialect: Dialect,
 }
@@ -180,10 +182,10 @@ impl Member {
             state.chunks = match (kind, spec.dialect) {
                 (ScheduleKind::Dynamic, _) => Chunks::fixed(spec.iterations, chunk),
                 (ScheduleKind::Guided, Dialect::Gnu) => {
-                    Chunks::guided(spec.iterations, chunk, members)
+                    Chunks::guided(spec.iterations, chunk, spec.granule, members)
                 }
                 (ScheduleKind::Guided, Dialect::Llvm) => {
-                    Chunks::guided(spec.iterations, chunk, 2 * members)
+                    Chunks::guided(spec.iterations, chunk, spec.granule, 2 * members)
                 }
                 _ => Chunks::for_static(spec.iterations, chunk, members),
             };

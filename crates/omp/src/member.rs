@@ -31,7 +31,7 @@ pub struct Member {
     position: UnsafeCell<Position>,
     pub(crate) worksharing: UnsafeCell<Worksharing>,
     /// Carries this member's part of a reduction to its parent in the tree.
-    contribution: Mailbox<*mut c_void>,
+    contribution: Mailbox<usize>,
 }
 
 impl Member {
@@ -145,9 +145,9 @@ impl Member {
         slot.load(Relaxed)
     }
 
-    /// Combines all members' `data` into the leader's, along the tree and so in a fixed order.
+    /// Combines the data at each member's address `data` into the leader's, along the tree and so in a fixed order.
     /// Says whether this is the leader.
-    pub fn reduce(&self, data: *mut c_void, combine: impl Fn(*mut c_void, *mut c_void)) -> bool {
+    pub fn reduce(&self, data: usize, combine: impl Fn(usize, usize)) -> bool {
         for &child in self.branch.children.iter().rev() {
             let contribution = &self.team().members[child].contribution;
             // SAFETY: only a member's parent receives from it, and replies at once.

@@ -60,6 +60,7 @@ fn unsigned_loop(upwards: bool, first: u64, end: u64, step: u64, code: Code, chu
         step,
         iterations,
         schedule: code.schedule(chunk),
+        granule: 1,
         order: Order::Any,
         dialect: Dialect::Gnu,
     }

@@ -18,6 +18,7 @@ mod code {
     pub const STATIC_BALANCED: u32 = 41;
     pub const STATIC_STEAL: u32 = 44;
     pub const STATIC_SIMD: u32 = 45;
+    pub const GUIDED_SIMD: u32 = 46;
     pub const RUNTIME_SIMD: u32 = 47;
     pub const DISTRIBUTE_CHUNKED: u32 = 91;
     pub const DISTRIBUTE: u32 = 92;
@@ -30,7 +31,7 @@ mod code {
 }
 
 #[inline]
-fn decode(member: &Member, bits: u32, chunk: u64) -> (Schedule, Order) {
+fn decode(member: &Member, bits: u32, first: u64, step: u64, iterations: u64, chunk: u64) -> Loop {
     let (kind, order) = match bits & code::KIND {
         kind @ 64.. => (kind - code::ORDERED, Order::Ordered),
         kind => (kind, Order::Any),
@@ -45,15 +46,32 @@ fn decode(member: &Member, bits: u32, chunk: u64) -> (Schedule, Order) {
         code::DYNAMIC | code::STATIC_STEAL => Schedule::new(ScheduleKind::Dynamic, chunk),
         code::AUTO => Schedule::new(ScheduleKind::Auto, 0),
         code::RUNTIME => member.runtime_schedule(Dialect::Llvm),
+        // The chunk size passed is the vector length.
         code::RUNTIME_SIMD => {
             let schedule = member.runtime_schedule(Dialect::Llvm);
-            Schedule { chunk: schedule.chunk.saturating_mul(chunk.max(1)), ..schedule }
+            match (schedule.kind, schedule.chunk) {
+                (ScheduleKind::Static | ScheduleKind::Auto, 0) => Schedule::new(
+                    ScheduleKind::Static,
+                    whole_vectors_each(member, iterations, chunk),
+                ),
+                (_, vectors) => {
+                    Schedule { chunk: vectors.max(1).saturating_mul(chunk.max(1)), ..schedule }
+                }
+            }
         }
         _ => Schedule::new(ScheduleKind::Guided, chunk),
     };
     // Compilers before OpenMP 5 give no modifier, and their loops are monotonic.
     let may_reorder = bits & (code::MONOTONIC | code::NONMONOTONIC) == code::NONMONOTONIC;
-    (Schedule { monotonic: schedule.monotonic || !may_reorder, ..schedule }, order)
+    let schedule = Schedule { monotonic: schedule.monotonic || !may_reorder, ..schedule };
+    let granule =
+        if matches!(kind, code::GUIDED_SIMD | code::RUNTIME_SIMD) { schedule.chunk } else { 1 };
+    Loop { first, step, iterations, schedule, granule, order, dialect: Dialect::Llvm }
+}
+
+/// The chunk size that gives each member one chunk of whole vectors.
+fn whole_vectors_each(member: &Member, iterations: u64, vector: u64) -> u64 {
+    iterations.div_ceil(member.team_size().into()).next_multiple_of(vector.max(1))
 }
 
 /// The bounds are wide enough for every loop variable.
@@ -74,9 +92,7 @@ fn static_part(bits: u32, iterations: u64, chunk: u64) -> StaticPart {
         // Outside `teams` the league has one team, which gets the whole loop.
         code::DISTRIBUTE | code::DISTRIBUTE_CHUNKED => return StaticPart::new(iterations, 0, 0, 1),
         code::STATIC_CHUNKED => chunk.max(1),
-        code::STATIC_SIMD => {
-            iterations.div_ceil(member.team_size().into()).next_multiple_of(chunk.max(1))
-        }
+        code::STATIC_SIMD => whole_vectors_each(member, iterations, chunk),
         _ => 0,
     };
     settle_doacross_counts(member, iterations);
@@ -110,10 +126,9 @@ macro_rules! loops {
         ) {
             let member = Member::current();
             let iterations = iterations(lower.into(), upper.into(), step.into());
-            let (schedule, order) = decode(member, bits, chunk.max(0) as u64);
-            let (first, step) = (lower as u64, step as u64);
+            let spec = decode(member, bits, lower as u64, step as u64, iterations, chunk.max(0) as u64);
             settle_doacross_counts(member, iterations);
-            member.start_loop(&Loop { first, step, iterations, schedule, order, dialect: Dialect::Llvm });
+            member.start_loop(&spec);
         }
 
         #[unsafe(no_mangle)]

@@ -14,8 +14,8 @@ const HAS_ATOMIC_REDUCTION: i32 = 0x10;
 /// Up to here, an atomic from each thread costs less than the hand-overs of a tree.
 const LARGEST_ATOMIC_TEAM: u32 = 4;
 
-/// Takes the lists of the variables to update and of those to read.
-type Transfer = unsafe extern "C" fn(*mut c_void, *mut c_void);
+/// Takes the addresses of the lists of the variables to update and of those to read.
+type Transfer = unsafe extern "C" fn(usize, usize);
 
 #[unsafe(no_mangle)]
 extern "C" fn __kmpc_master() -> i32 {
@@ -61,7 +61,7 @@ unsafe extern "C" fn __kmpc_copyprivate(
     let source = member.broadcast((ran_it != 0).then_some(own));
     if ran_it == 0 {
         // SAFETY: the source's variables last until the barrier below.
-        unsafe { copy(own, source) };
+        unsafe { copy(own as usize, source as usize) };
     }
     member.barrier();
 }
@@ -101,7 +101,7 @@ unsafe extern "C" fn __kmpc_reduce_nowait(
     _: i32,
     variables: i32,
     list_bytes: usize,
-    list: *mut c_void,
+    list: usize,
     combine: Option<Transfer>,
     lock: &Lock,
 ) -> Next {
@@ -139,7 +139,7 @@ unsafe extern "C" fn __kmpc_reduce(
     id: i32,
     variables: i32,
     list_bytes: usize,
-    list: *mut c_void,
+    list: usize,
     combine: Option<Transfer>,
     lock: &Lock,
 ) -> Next {

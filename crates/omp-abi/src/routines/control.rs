@@ -143,14 +143,13 @@ extern "C" fn omp_get_schedule_8_(code: Out<u32>, chunk: Out<i64>) {
     chunk.write(schedule(Dialect::Gnu).1.into());
 }
 
-/// A soft pause must keep threadprivate data, and so the workers, which go to sleep by themselves.
+/// Either kind of pause may give up threadprivate data, so both end the workers.
 #[unsafe(no_mangle)]
 extern "C" fn omp_pause_resource_all(kind: i32) -> i32 {
-    match (kind, Member::current().level()) {
-        (PAUSE_SOFT, 0) => {}
-        (PAUSE_HARD, 0) => Thread::current().dismiss_crews(),
-        _ => return -1,
+    if !matches!(kind, PAUSE_SOFT | PAUSE_HARD) || Member::current().level() > 0 {
+        return -1;
     }
+    Thread::current().dismiss_crews();
     0
 }
 

@@ -68,12 +68,11 @@ heap_routines! {
 
 #[unsafe(no_mangle)]
 extern "C" fn kmp_aligned_malloc(size: usize, alignment: usize) -> *mut c_void {
-    // SAFETY: it has no preconditions.
-    if alignment.is_power_of_two() {
-        unsafe { libc::memalign(alignment, size) }
-    } else {
-        std::ptr::null_mut()
+    if !alignment.is_power_of_two() {
+        return std::ptr::null_mut();
     }
+    // SAFETY: the alignment is valid.
+    unsafe { libc::memalign(alignment, size) }
 }
 
 fortran_forms! {

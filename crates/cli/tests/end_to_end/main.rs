@@ -1,0 +1,12 @@
+//! Tests through the real binary, with real compilers and programs.
+
+#[macro_use]
+mod support;
+
+mod constructs;
+mod defaults;
+mod launching;
+mod machines;
+mod one_runtime;
+mod placement;
+mod real_programs;

@@ -1,0 +1,205 @@
+//! Building the test programs, running them, and skipping what this machine cannot do.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+use std::{env, fs};
+
+pub const RADDLE: &str = env!("CARGO_BIN_EXE_raddle");
+pub const GCC: &str = "gcc";
+pub const CLANG: &str = "clang-22";
+/// How `OMP_DISPLAY_ENV` shows that raddle's runtime served.
+pub const BANNER: &str = "RUNTIME = 'raddle ";
+const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
+/// Turns a hang into a failure.
+const TIME_LIMIT: &str = "300";
+
+/// Ends the test unless all these programs are on `PATH` or these absolute paths exist.
+macro_rules! require {
+    ($($needed:expr),+) => {$(
+        require_that!($crate::support::exists($needed.as_ref()), format!("{:?} is missing", $needed));
+    )+};
+}
+
+macro_rules! require_that {
+    ($condition:expr, $reason:expr) => {
+        if !$condition {
+            return $crate::support::skip(&$reason);
+        }
+    };
+}
+
+pub fn exists(needed: &Path) -> bool {
+    env::split_paths(&env::var_os("PATH").unwrap()).any(|folder| folder.join(needed).exists())
+}
+
+pub fn skip(reason: &str) {
+    assert!(env::var("CI").as_deref() != Ok("true"), "{reason}");
+    // The test harness captures `eprintln!`, but not this.
+    let test = std::thread::current();
+    writeln!(std::io::stderr(), "SKIPPED {}: {reason}", test.name().unwrap()).unwrap();
+}
+
+pub fn checkout() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+pub fn source(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs").join(name)
+}
+
+pub fn scratch() -> tempfile::TempDir {
+    tempfile::tempdir_in(SCRATCH).unwrap()
+}
+
+/// Compiles a test program, once for all the tests that want it alike.
+pub fn compile(compiler: &str, name: &str, flags: &[&str]) -> String {
+    static BUILT: LazyLock<Mutex<HashMap<String, Arc<OnceLock<()>>>>> =
+        LazyLock::new(Mutex::default);
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one((compiler, name, flags));
+    let output = format!("{SCRATCH}/{name}-{hash:016x}");
+    let once = BUILT.lock().unwrap().entry(output.clone()).or_default().clone();
+    once.get_or_init(|| {
+        command(compiler).arg(source(name)).args(["-O1", "-o", &output]).args(flags).succeeds();
+    });
+    output
+}
+
+pub fn openmp(compiler: &str, name: &str) -> String {
+    compile(compiler, name, &["-fopenmp", "-lm", "-latomic"])
+}
+
+/// A command with a time limit, and with none of the settings of whoever runs the tests.
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new("timeout");
+    command.arg(TIME_LIMIT).arg(program).stdin(Stdio::null());
+    for (name, _) in env::vars_os() {
+        if ["OMP_", "GOMP_", "KMP_", "LD_", "RADDLE_"]
+            .iter()
+            .any(|start| name.to_string_lossy().starts_with(start))
+        {
+            command.env_remove(name);
+        }
+    }
+    command.env("XDG_CACHE_HOME", SCRATCH).current_dir(SCRATCH);
+    command
+}
+
+pub fn raddle(arguments: &[&str]) -> Command {
+    let mut command = command(RADDLE);
+    command.args(arguments);
+    command
+}
+
+/// `raddle run`.
+pub fn run(arguments: &[&str]) -> Command {
+    raddle(&[&["run"], arguments].concat())
+}
+
+/// Runs `script` as root of a mount namespace of its own, with `arguments` as `$1` and on.
+pub fn with_own_mounts(script: &str, arguments: &[&str]) -> Command {
+    let mut command = command("unshare");
+    command.args(["--map-root-user", "--mount", "sh", "-ec", script, "sh"]).args(arguments);
+    command
+}
+
+pub fn can_have_own_mounts() -> bool {
+    with_own_mounts("true", &[]).outcome().status == 0
+}
+
+/// The first two CPUs that the tests may use.
+pub fn two_cpus() -> Option<[u32; 2]> {
+    let allowed = raddle_topology::affinity::current().unwrap();
+    let mut cpus = allowed.iter();
+    Some([cpus.next()?, cpus.next()?])
+}
+
+pub fn write_script(path: &Path, text: &str) -> String {
+    // A child writes it, since a descriptor of ours could leak into another test's child and make
+    // the file busy.
+    command("sh")
+        .args(["-c", r#"printf %s "$1" > "$0"; chmod +x "$0""#])
+        .arg(path)
+        .arg(text)
+        .succeeds();
+    path.to_str().unwrap().into()
+}
+
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut entries: Vec<_> =
+        fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    entries.sort();
+    entries
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    /// Negative for a signal.
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Outcome {
+    /// Checks the status, and that standard error is one line of raddle's with all of `parts`.
+    #[track_caller]
+    pub fn says(self, status: i32, parts: &[&str]) -> Self {
+        let is_one_line = self.stderr.starts_with("raddle: ") && self.stderr.lines().count() == 1;
+        let has_parts = parts.iter().all(|part| self.stderr.contains(part));
+        assert!(
+            self.status == status && is_one_line && has_parts,
+            "expected {status} and {parts:?}: {self:?}"
+        );
+        self
+    }
+}
+
+pub trait Run {
+    fn outcome(&mut self) -> Outcome;
+
+    #[track_caller]
+    fn succeeds(&mut self) -> Outcome;
+
+    /// The trimmed output of a run that succeeds without a word on standard error.
+    #[track_caller]
+    fn prints(&mut self) -> String;
+
+    /// The output of a run that raddle's runtime served without a complaint.
+    #[track_caller]
+    fn is_served(&mut self) -> String;
+}
+
+impl Run for Command {
+    fn outcome(&mut self) -> Outcome {
+        let output = self.output().unwrap();
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        let status = output.status.code().unwrap_or_else(|| -output.status.signal().unwrap());
+        Outcome { status, stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    fn succeeds(&mut self) -> Outcome {
+        let outcome = self.outcome();
+        assert_eq!(outcome.status, 0, "{self:?}\n{}\n{}", outcome.stdout, outcome.stderr);
+        outcome
+    }
+
+    fn prints(&mut self) -> String {
+        let outcome = self.succeeds();
+        assert_eq!(outcome.stderr, "", "{self:?}");
+        outcome.stdout.trim().into()
+    }
+
+    fn is_served(&mut self) -> String {
+        let outcome = self.env("OMP_DISPLAY_ENV", "true").succeeds();
+        assert!(
+            outcome.stderr.contains(BANNER) && !outcome.stderr.contains("raddle: "),
+            "{self:?}: {outcome:?}"
+        );
+        outcome.stdout.trim().into()
+    }
+}

@@ -1,0 +1,19 @@
+#define _GNU_SOURCE 1
+#include <omp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PRAGMA(...) _Pragma(#__VA_ARGS__)
+#define CHECK(condition)                                                         \
+    do {                                                                         \
+        if (!(condition)) {                                                      \
+            fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #condition);      \
+            _exit(1);                                                            \
+        }                                                                        \
+    } while (0)
+
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_SEQ_CST)
+#define ADD(place, amount) __atomic_fetch_add(&(place), amount, __ATOMIC_SEQ_CST)
+#define WAIT_UNTIL(condition) while (!(condition)) usleep(50)
