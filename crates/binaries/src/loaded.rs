@@ -27,6 +27,13 @@ impl<'a> LoadedObject<'a> {
         Some(self.0.dlpi_addr.wrapping_add(self.dynamic()?.export(name, None)?) as *const c_void)
     }
 
+    pub fn contains(&self, address: usize) -> bool {
+        let offset = (address as u64).wrapping_sub(self.0.dlpi_addr);
+        let mut loads =
+            self.segments().iter().filter(|segment| segment.p_type.get(LE) == elf::PT_LOAD);
+        loads.any(|segment| offset.wrapping_sub(segment.p_vaddr.get(LE)) < segment.p_memsz.get(LE))
+    }
+
     /// The size of each thread's copy of the object's thread-local data.
     pub fn thread_local_bytes(&self) -> usize {
         let block = self.segments().iter().find(|segment| segment.p_type.get(LE) == elf::PT_TLS);

@@ -1,6 +1,6 @@
-//! The library's symbol versions.
+//! What the libraries export, and under which symbol versions.
 //!
-//! A program asks for each name under the version that its own runtime gave it. Any that we did
+//! A program asks for each OpenMP name under the version that its own runtime gave it. Any that we did
 //! not export would be bound to that runtime, if it is loaded, and the two would be mixed. So each
 //! name that a peer has is exported under all its versions. One that we lack leads to a function
 //! that stops the program, and has no default version, so that linkers and `dlsym` do not find it.
@@ -24,7 +24,15 @@ pub struct Scripts {
     pub aliases: String,
 }
 
-pub fn scripts(archive: &[u8]) -> Result<Scripts> {
+/// With no version, it answers to every version of the C library's.
+pub fn pin(_archive: &[u8]) -> Result<Scripts> {
+    Ok(Scripts {
+        versions: "{ global: pthread_create; local: *; };".into(),
+        aliases: "EXTERN(pthread_create)".into(),
+    })
+}
+
+pub fn openmp(archive: &[u8]) -> Result<Scripts> {
     // Each name's default version is first.
     let mut known = BTreeMap::<&str, Vec<&str>>::new();
     for (name, version) in gnu_entry_points() {

@@ -1,7 +1,7 @@
-//! Builds the shared library that the `raddle` binary carries.
+//! Builds the shared libraries that the `raddle` binary carries.
 //!
 //! `cargo install` installs only binaries, and a `cdylib` cannot have symbol versions. So a nested
-//! Cargo builds a static library, and the C compiler links it with a version script.
+//! Cargo builds static libraries, and the C compiler links each with a version script.
 
 mod exports;
 mod nested;
@@ -12,36 +12,49 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use raddle_omp_table::LIBRARY;
+use crate::exports::Scripts;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
+type MakeScripts = fn(&[u8]) -> Result<Scripts>;
+
+/// Each library's crate, its soname, and what it exports.
+const LIBRARIES: [(&str, &str, MakeScripts); 2] = [
+    ("omp-abi", raddle_omp_table::LIBRARY, exports::openmp),
+    ("pin", "libraddle-pin.so", exports::pin),
+];
 
 fn main() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    let library = out.join("runtime.so");
     println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
-    if env::var_os("CLIPPY_ARGS").is_some() {
-        // Nothing that clippy builds is run.
-        fs::write(&library, [])?;
-    } else {
-        link(&nested::build_archive(&out)?, &out, &library)?;
-    }
+    // Nothing that clippy builds is run.
+    let is_needed = env::var_os("CLIPPY_ARGS").is_none();
+    let archives =
+        is_needed.then(|| nested::build(&out, &LIBRARIES.map(|library| library.0))).transpose()?;
     let mut hasher = DefaultHasher::new();
-    hasher.write(&fs::read(&library)?);
+    for (index, (name, soname, scripts)) in LIBRARIES.into_iter().enumerate() {
+        let library = out.join(format!("{name}.so"));
+        match &archives {
+            Some(archives) => link(&archives[index], soname, scripts, &library)?,
+            None => fs::write(&library, [])?,
+        }
+        hasher.write(&fs::read(&library)?);
+    }
     println!("cargo::rustc-env=CARRIED_HASH={:016x}", hasher.finish());
+    println!("cargo::rustc-env=PIN_LIBRARY={}", LIBRARIES[1].1);
     Ok(())
 }
 
-fn link(archive: &Path, out: &Path, library: &Path) -> Result<()> {
-    let scripts = exports::scripts(&fs::read(archive)?)?;
-    fs::write(out.join("versions.map"), scripts.versions)?;
-    fs::write(out.join("aliases.ld"), scripts.aliases)?;
+fn link(archive: &Path, soname: &str, scripts: MakeScripts, library: &Path) -> Result<()> {
+    let (folder, scripts) = (library.parent().ok_or("no folder")?, scripts(&fs::read(archive)?)?);
+    fs::write(folder.join("versions.map"), scripts.versions)?;
+    fs::write(folder.join("aliases.ld"), scripts.aliases)?;
     let mut command = Command::new(cc::Build::new().try_get_compiler()?.path());
-    command.current_dir(out).args(["-shared", "-o"]).arg(library).arg("aliases.ld").arg(archive);
+    command.current_dir(folder).args(["-shared", "-o"]).arg(library).arg("aliases.ld").arg(archive);
     command.args(["-static-libgcc", "-Wl,--as-needed", "-lpthread", "-ldl"]);
-    command.arg(format!("-Wl,-soname,{LIBRARY},--version-script=versions.map"));
+    command.arg(format!("-Wl,-soname,{soname},--version-script=versions.map"));
     // `nodelete`: worker threads outlive a `dlclose`.
-    run(command.arg("-Wl,-z,nodelete,-z,defs,-z,now,-z,relro,-z,noexecstack,-Bsymbolic,--gc-sections,--strip-debug,-O1"))
+    command.arg("-Wl,-z,nodelete,-z,defs,-z,now,-z,relro,-z,noexecstack");
+    run(command.arg("-Wl,-Bsymbolic,--gc-sections,--strip-debug,-O1"))
 }
 
 fn run(command: &mut Command) -> Result<()> {

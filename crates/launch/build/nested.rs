@@ -6,34 +6,37 @@ use std::{env, fs};
 
 use crate::{Result, run};
 
-/// The crates that go into the library.
-const CRATES: [&str; 6] = ["binaries", "omp", "omp-abi", "omp-sync", "omp-table", "topology"];
+/// The crates that go into the libraries.
+const CRATES: [&str; 7] =
+    ["binaries", "omp", "omp-abi", "omp-sync", "omp-table", "pin", "topology"];
 
 const MANIFEST: &str = r#"
-[package]
-name = "carried"
-edition = "2024"
-
-[lib]
-path = "lib.rs"
-crate-type = ["staticlib"]
-
-[dependencies]
-raddle-omp-abi = "*"
+[workspace]
+members = ["carried-*"]
+resolver = "3"
 
 [profile.release]
 lto = "fat"
 codegen-units = 1
 panic = "abort"
 
-[workspace]
-
 [patch.crates-io]
 "#;
 
-pub fn build_archive(out: &Path) -> Result<PathBuf> {
+/// Returns a static library for each of the crates `roots`.
+pub fn build(out: &Path, roots: &[&str]) -> Result<Vec<PathBuf>> {
     let workspace = out.join("nested");
-    fs::create_dir_all(&workspace)?;
+    for root in roots {
+        let folder = workspace.join(format!("carried-{root}"));
+        let manifest = format!(
+            "[package]\nname = 'carried-{root}'\nedition = '2024'\n\
+             [lib]\npath = 'lib.rs'\ncrate-type = ['staticlib']\n\
+             [dependencies]\nroot = {{ package = 'raddle-{root}', version = '*' }}\n"
+        );
+        fs::create_dir_all(&folder)?;
+        fs::write(folder.join("Cargo.toml"), manifest)?;
+        fs::write(folder.join("lib.rs"), "extern crate root;\n")?;
+    }
     let mut manifest = MANIFEST.to_owned();
     for name in CRATES {
         let source =
@@ -44,7 +47,6 @@ pub fn build_archive(out: &Path) -> Result<PathBuf> {
         manifest += &format!("raddle-{name} = {{ path = \"{quoted}\" }}\n");
     }
     fs::write(workspace.join("Cargo.toml"), manifest)?;
-    fs::write(workspace.join("lib.rs"), "extern crate raddle_omp_abi;\n")?;
     let own_folder = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
     if let Some(lock) =
         own_folder.ancestors().map(|folder| folder.join("Cargo.lock")).find(|lock| lock.exists())
@@ -65,5 +67,8 @@ pub fn build_archive(out: &Path) -> Result<PathBuf> {
     // `cargo install` ignores the lock file, and so may not have fetched the locked versions.
     let is_fetched = cargo("fetch").arg("--offline").output()?.status.success();
     run(cargo("build").arg("--release").args(is_fetched.then_some("--offline")))?;
-    Ok(folder.join(target).join("release/libcarried.a"))
+    let archive = |root: &&str| {
+        folder.join(&target).join(format!("release/libcarried_{}.a", root.replace('-', "_")))
+    };
+    Ok(roots.iter().map(archive).collect())
 }

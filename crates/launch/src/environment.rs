@@ -7,12 +7,16 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 use raddle_omp_table::{LIBRARY, is_replaced_runtime};
-use raddle_topology::CpuSet;
+use raddle_topology::places::Place;
+use raddle_topology::{CpuSet, pin};
+
+use crate::carried::PIN_LIBRARY;
+use crate::openmp_places;
 
 const PRELOAD: &str = "LD_PRELOAD";
 pub(crate) const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 const ASAN_OPTIONS: &str = "ASAN_OPTIONS";
-/// gcc's AddressSanitizer wants to be first, in case another library defines `malloc`. Ours does not.
+/// gcc's AddressSanitizer wants to be first, in case another library defines `malloc`. Ours do not.
 const ASAN_ANY_ORDER: &[u8] = b"verify_asan_link_order=0";
 
 /// This process's environment with changes. `None` removes a variable.
@@ -24,47 +28,48 @@ impl Environment {
         self.0.get(name).cloned().unwrap_or_else(|| env::var_os(name))
     }
 
-    /// Undoes what an enclosing `raddle run` did.
+    /// Undoes what an enclosing `raddle run` did to the OpenMP runtime.
     pub(crate) fn remove_runtime(&mut self) {
-        let (ours, others): (Vec<_>, Vec<_>) =
-            self.list(PRELOAD, b": ").into_iter().partition(|entry| path(entry).ends_with(LIBRARY));
+        let ours = self.remove_preload(LIBRARY);
         if !ours.is_empty() {
             let mut folders = self.list(LIBRARY_PATH, b":");
             folders.retain(|folder| {
                 !ours.iter().any(|library| path(library).parent() == Some(path(folder)))
             });
             self.set_list(LIBRARY_PATH, folders);
-            self.set_list(PRELOAD, others);
         }
     }
 
     /// The search path makes the runtime answer to its peers' names. The preload wins where a
     /// program finds a peer all the same, by an `RPATH` or under another name.
     pub(crate) fn add_runtime(&mut self, folder: &Path) {
-        let bytes = |path: &Path| path.as_os_str().as_bytes().to_vec();
-        // The user's own preloads, such as profilers, stay in front, but for another runtime.
-        let mut preloads = self.list(PRELOAD, b": ");
-        let is_runtime = |entry: &Vec<u8>| is_replaced_runtime(&String::from_utf8_lossy(entry));
-        let position = preloads.iter().position(is_runtime).unwrap_or(preloads.len());
-        preloads.insert(position, bytes(&folder.join(LIBRARY)));
-        self.set_list(PRELOAD, preloads);
-        self.prepend(LIBRARY_PATH, bytes(folder));
-        self.prepend(ASAN_OPTIONS, ASAN_ANY_ORDER.to_vec());
+        self.preload(&folder.join(LIBRARY));
+        self.prepend(LIBRARY_PATH, folder.as_os_str().as_bytes().to_vec());
     }
 
-    /// Gives thread `n` the `n`th of `cpus`, in words that every OpenMP runtime understands.
-    pub(crate) fn pin_threads(&mut self, cpus: &[u32]) {
-        let places: Vec<String> = cpus.iter().map(|cpu| format!("{{{cpu}}}")).collect();
-        self.0.insert("OMP_PLACES", Some(places.join(",").into()));
+    /// Gives OpenMP's thread `n` the `n`th place, in words that every runtime understands.
+    pub(crate) fn pin_threads(&mut self, places: &[CpuSet]) {
+        if places.is_empty() {
+            return;
+        }
+        let listed: Vec<Place> = places.iter().map(|place| place.iter().collect()).collect();
+        self.0.insert("OMP_PLACES", Some(openmp_places(&listed).into()));
         self.0.insert("OMP_PROC_BIND", Some("close".into()));
         self.0.extend(
-            ["GOMP_CPU_AFFINITY", "KMP_AFFINITY", "KMP_HW_SUBSET"].map(|name| (name, None)),
+            ["GOMP_CPU_AFFINITY", "KMP_AFFINITY", "KMP_HW_SUBSET", pin::VARIABLE]
+                .map(|name| (name, None)),
         );
+        self.remove_preload(PIN_LIBRARY);
         // Otherwise the affinity mask gives the count, and a CPU quota can still lower it.
-        let has_repeats = CpuSet::from_iter(cpus.iter().copied()).len() < cpus.len();
-        if has_repeats && self.get("OMP_NUM_THREADS").is_none() {
-            self.0.insert("OMP_NUM_THREADS", Some(cpus.len().to_string().into()));
+        if CpuSet::union_of(places).len() < places.len() && self.get("OMP_NUM_THREADS").is_none() {
+            self.0.insert("OMP_NUM_THREADS", Some(places.len().to_string().into()));
         }
+    }
+
+    /// Places the threads that are not OpenMP's.
+    pub(crate) fn add_pin_library(&mut self, folder: &Path, places: &[CpuSet]) {
+        self.preload(&folder.join(PIN_LIBRARY));
+        self.0.insert(pin::VARIABLE, Some(pin::encode(places).into()));
     }
 
     /// Every variable as `NAME=value`.
@@ -76,6 +81,26 @@ impl Environment {
             name.extend([OsStr::new("="), &value]);
             name
         })
+    }
+
+    /// The user's own preloads, such as profilers, stay in front, but for an OpenMP runtime.
+    fn preload(&mut self, library: &Path) {
+        let mut preloads = self.list(PRELOAD, b": ");
+        let is_runtime = |entry: &Vec<u8>| is_replaced_runtime(&String::from_utf8_lossy(entry));
+        let position = preloads.iter().position(is_runtime).unwrap_or(preloads.len());
+        preloads.insert(position, library.as_os_str().as_bytes().to_vec());
+        self.set_list(PRELOAD, preloads);
+        self.prepend(ASAN_OPTIONS, ASAN_ANY_ORDER.to_vec());
+    }
+
+    /// Returns the paths that it removed.
+    fn remove_preload(&mut self, name: &str) -> Vec<Vec<u8>> {
+        let (removed, others): (Vec<_>, Vec<_>) =
+            self.list(PRELOAD, b": ").into_iter().partition(|entry| path(entry).ends_with(name));
+        if !removed.is_empty() {
+            self.set_list(PRELOAD, others);
+        }
+        removed
     }
 
     fn prepend(&mut self, name: &'static str, entry: Vec<u8>) {

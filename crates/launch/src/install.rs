@@ -1,8 +1,9 @@
 //! Laying the library out for programs that link against it.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::{Error, carried};
+use crate::{Error, carried, write_whole};
 
 /// It names no absolute path, so the prefix can be moved and can have any name.
 const PKG_CONFIG: &str = concat!(
@@ -20,10 +21,9 @@ const PKG_CONFIG: &str = concat!(
 pub fn install(prefix: &Path) -> Result<PathBuf, Error> {
     let folder = prefix.join("lib/raddle");
     carried::lay_out(&folder)?;
-    carried::write_whole(
-        &prefix.join("lib/pkgconfig/raddle-omp.pc"),
-        PKG_CONFIG.as_bytes(),
-        0o644,
-    )?;
+    let settings = prefix.join("lib/pkgconfig");
+    fs::create_dir_all(&settings)
+        .map_err(|source| Error::Write { path: settings.clone(), source })?;
+    write_whole(&settings.join("raddle-omp.pc"), PKG_CONFIG.as_bytes(), 0o644)?;
     Ok(folder)
 }

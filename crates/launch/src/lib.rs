@@ -3,20 +3,27 @@
 mod cache;
 mod carried;
 mod environment;
+mod files;
 mod install;
+mod placement;
+mod preview;
 mod run;
 mod verdict;
 
 use std::io;
 use std::path::PathBuf;
 
+pub use files::write_whole;
 pub use install::install;
+pub use placement::{Placement, openmp_places};
+pub use preview::Preview;
 pub use run::{Launch, OpenMp};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("--pin: {0}")]
-    Pin(String),
+    /// Bad input, or a placement that the kernel refused.
+    #[error("{0}")]
+    Input(String),
     #[error("cannot write {}: {source}", path.display())]
     Write { path: PathBuf, source: io::Error },
     #[error("{}: command not found", .0.display())]
@@ -31,7 +38,7 @@ impl Error {
     /// 126 and 127 are as in a shell.
     pub fn exit_status(&self) -> i32 {
         match self {
-            Self::Pin(_) | Self::Write { .. } => 2,
+            Self::Input(_) | Self::Write { .. } => 2,
             Self::NoInterpreter(_) | Self::CannotRun { .. } => 126,
             Self::NotFound(_) => 127,
         }

@@ -1,16 +1,17 @@
 //! Becoming the user's program, so that its process id, streams, signals and status are its own.
 
+use std::cell::LazyCell;
 use std::convert::Infallible;
 use std::ffi::{CString, OsStr, OsString, c_char};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::{env, io, ptr};
 
-use raddle_topology::{CpuSet, affinity, parse_cpu_list};
 use rustix::fs::{Access, access};
 
 use crate::environment::{Environment, LIBRARY_PATH};
-use crate::{Error, cache, verdict};
+use crate::verdict::{self, Obstacle};
+use crate::{Error, Placement, cache};
 
 /// What glibc searches when `PATH` is unset.
 const DEFAULT_PATH: &str = "/bin:/usr/bin";
@@ -24,56 +25,57 @@ pub enum OpenMp {
 pub struct Launch<'a> {
     /// The program and its arguments.
     pub command: &'a [OsString],
-    /// The CPU of each thread, as a list.
-    pub pin: Option<&'a str>,
+    pub placement: &'a Placement,
     pub openmp: OpenMp,
 }
 
 impl Launch<'_> {
     /// Replaces this process with the program.
     pub fn exec(&self, warn: impl Fn(&str)) -> Result<Infallible, Error> {
-        let mut environment = Environment::default();
-        if let Some(list) = self.pin {
-            environment.pin_threads(&confine(list).map_err(Error::Pin)?);
-        }
         let program = locate(&self.command[0])?;
+        let places = &self.placement.places;
+        self.placement.apply()?;
+        let mut environment = Environment::default();
         environment.remove_runtime();
+        environment.pin_threads(places);
+
+        let folder = LazyCell::new(|| {
+            cache::library_folder()
+                .map_err(|causes| format!("raddle's libraries have no place to go ({causes})"))
+        });
+        let mut losses = Vec::new();
+        let library_path = environment.get(LIBRARY_PATH);
+        let obstacle = LazyCell::new(|| verdict::obstacle(&program, library_path.as_deref()));
+        let folder_unless = |obstacle: Option<&Obstacle>| {
+            obstacle.map_or_else(|| folder.clone(), |obstacle| Err(obstacle.cause.clone()))
+        };
         if self.openmp == OpenMp::Raddle {
-            let folder = match verdict::obstacle(&program, environment.get(LIBRARY_PATH).as_deref())
-            {
-                Some(obstacle) => Err(obstacle),
-                None => cache::library_folder()
-                    .map_err(|causes| format!("raddle's library has no place to go ({causes})")),
-            };
-            match folder {
+            match folder_unless(obstacle.as_ref()) {
                 Ok(folder) => environment.add_runtime(&folder),
-                Err(cause) => {
-                    warn(&format!("{cause}, so the program keeps its own OpenMP runtime"))
-                }
+                Err(cause) => losses.push((cause, "the program keeps its own OpenMP runtime")),
             }
         }
+        // With one place, the affinity mask says it all.
+        if places.len() > 1 {
+            match folder_unless(obstacle.as_ref().filter(|obstacle| obstacle.bars_preloads)) {
+                Ok(folder) => environment.add_pin_library(&folder, places),
+                Err(cause) => losses.push((cause, "only OpenMP's threads get a place each")),
+            }
+        }
+        for alike in losses.chunk_by(|a, b| a.0 == b.0) {
+            warn(&format!(
+                "{}, so {}",
+                alike[0].0,
+                alike.iter().map(|loss| loss.1).collect::<Vec<_>>().join(", and ")
+            ));
+        }
         Err(match replace_process(&program, self.command, &environment) {
-            error if error.kind() == io::ErrorKind::NotFound => Error::NoInterpreter(program),
-            source => Error::CannotRun { path: program, source },
+            error if error.kind() == io::ErrorKind::NotFound => {
+                Error::NoInterpreter(program.clone())
+            }
+            source => Error::CannotRun { path: program.clone(), source },
         })
     }
-}
-
-/// Confines this process to the CPUs of `list`, and returns them in its order.
-fn confine(list: &str) -> Result<Vec<u32>, String> {
-    let cpus = parse_cpu_list(list)?;
-    let allowed =
-        affinity::current().map_err(|error| format!("cannot read the affinity mask: {error}"))?;
-    if cpus.is_empty() {
-        return Err(format!("the list is empty; this process may use CPUs {allowed}"));
-    } else if let Some(cpu) = cpus.iter().find(|&&cpu| !allowed.contains(cpu)) {
-        return Err(format!(
-            "CPU {cpu} is absent or forbidden; this process may use CPUs {allowed}"
-        ));
-    }
-    let set = CpuSet::from_iter(cpus.iter().copied());
-    affinity::bind(&set).map_err(|error| format!("cannot bind to CPUs {set}: {error}"))?;
-    Ok(cpus)
 }
 
 /// The file that a shell would run.

@@ -1,6 +1,7 @@
 //! Deciding, before it starts, whether raddle's runtime can serve a program.
 
 use std::ffi::OsStr;
+use std::fmt::Display;
 use std::fs;
 use std::ops::ControlFlow;
 use std::os::unix::fs::MetadataExt;
@@ -18,34 +19,40 @@ const RUNTIME_MARKS: [&str; 2] = ["\nlibgomp: \0", "__KMP_REGISTERED_LIB_"];
 const PLAIN_LIBRARIES: [&str; 8] =
     ["ld", "libc", "libdl", "libgcc_s", "libm", "libpthread", "librt", "libstdc++"];
 
-/// Why `program` must keep its own runtime, as a clause with its subject.
-pub(crate) fn obstacle(program: &Path, library_path: Option<&OsStr>) -> Option<String> {
-    let about = |object: &Path, what: &dyn std::fmt::Display| {
+/// Why a program must keep its own runtime.
+pub(crate) struct Obstacle {
+    /// A clause with its subject.
+    pub(crate) cause: String,
+    /// Whether no library at all can be brought into it.
+    pub(crate) bars_preloads: bool,
+}
+
+pub(crate) fn obstacle(program: &Path, library_path: Option<&OsStr>) -> Option<Obstacle> {
+    let cause = |object: &Path, what: &dyn Display| {
         format!("{} {what}", object.display().to_string().escape_debug())
     };
+    let about =
+        |object: &Path, need: &Need| Obstacle { cause: cause(object, need), bars_preloads: false };
+    let sealed = |what: &str| Some(Obstacle { cause: cause(program, &what), bars_preloads: true });
     let file = match ElfFile::open(program) {
-        Err(NotLoadable::OtherArchitecture) => {
-            return Some(about(program, &"is built for another architecture"));
-        }
+        Err(NotLoadable::OtherArchitecture) => return sealed("is built for another architecture"),
         // A script's needs show once it runs, and the runtime checks them then.
         Err(NotLoadable::NotElf) => return None,
         file => file.ok(),
     };
     if gains_privileges(program) {
-        return Some(about(program, &"is setuid, setgid or has capabilities"));
+        return sealed("is setuid, setgid or has capabilities");
     }
     let file = file?;
-    let Some(interpreter) = file.interpreter() else {
-        return Some(about(program, &"is statically linked"));
-    };
+    let Some(interpreter) = file.interpreter() else { return sealed("is statically linked") };
     if !interpreter.rsplit(|&byte| byte == b'/').next()?.starts_with(b"ld-linux") {
-        return Some(about(program, &"does not use glibc"));
+        return sealed("does not use glibc");
     }
     if !file.dynamic()?.needed().any(is_replaced_runtime) && file.mentions_any(&RUNTIME_MARKS) {
         return Some(about(program, &Need::BuiltInRuntime));
     }
 
-    let carried = ElfFile::new(carried::bytes()).expect("the carried library is ELF");
+    let carried = ElfFile::new(carried::runtime()).expect("the carried library is ELF");
     let runtime = carried.dynamic().expect("the carried library is shared");
     let skip =
         |library: &str| is_replaced_runtime(library) || PLAIN_LIBRARIES.contains(&stem(library));

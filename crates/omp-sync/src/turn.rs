@@ -22,6 +22,8 @@ impl Turn {
     #[inline]
     pub fn pass_on(&self, chunk: u64) {
         self.0.set((chunk as u32).wrapping_add(1) & MAX_VALUE);
+        // A poll of our own right now would keep the line from the thread that is fetching it.
+        std::hint::spin_loop();
     }
 }
 

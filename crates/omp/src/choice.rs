@@ -47,7 +47,7 @@ pub(crate) fn choose_team(thread: &Thread, parent: &Member, request: Request) ->
         return solo_team(thread, parent, inheritance);
     }
 
-    let bind = || request.bind.unwrap_or(thread.runtime.bind_at(parent.level()));
+    let bind = || request.bind.unwrap_or(thread.runtime.layout.bind_at(parent.level()));
     let formation =
         Formation { size, outer_threads, binding: parent.seat().map(|seat| (bind(), seat)) };
     let (mut crews, depth) = (thread.crews.borrow_mut(), thread.crews_in_use.get());

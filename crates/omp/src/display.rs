@@ -15,7 +15,7 @@ impl Runtime {
         let (settings, icvs) = (&self.settings, self.initial_icvs());
         let joined = |items: Vec<String>| items.join(",");
         let threads = std::iter::once(&icvs.threads).chain(settings.threads.iter().skip(1));
-        let places = self.places.iter().map(|place| {
+        let places = self.layout.places.iter().map(|place| {
             format!("{{{}}}", joined(place.iter().map(|cpu| cpu.to_string()).collect()))
         });
         let spins_forever = spin::limit() == Duration::MAX;
@@ -30,7 +30,10 @@ impl Runtime {
             ("OMP_NESTED", upper(icvs.max_active_levels > 1)),
             ("OMP_NUM_THREADS", joined(threads.map(u32::to_string).collect())),
             ("OMP_PLACES", joined(places.collect())),
-            ("OMP_PROC_BIND", joined(settings.bind.iter().map(upper).collect())),
+            (
+                "OMP_PROC_BIND",
+                joined(self.layout.bind.iter().map(|bind| upper(bind.standard())).collect()),
+            ),
             ("OMP_SCHEDULE", icvs.schedule.map(schedule).unwrap_or_default()),
             ("OMP_STACKSIZE", format!("{}K", self.stack_bytes().div_ceil(1024))),
             ("OMP_THREAD_LIMIT", settings.thread_limit.unwrap_or(i32::MAX as u32).to_string()),

@@ -1,9 +1,5 @@
 //! Which place each member of a team gets (OpenMP 5.2, section 10.1.3).
 
-use raddle_topology::{CpuSet, Kind, Machine, parse_cpu_list, places};
-
-use crate::settings::{Environment, shown};
-
 /// A binding policy, numbered as `omp_proc_bind_t` is.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Bind {
@@ -13,9 +9,16 @@ pub enum Bind {
     Primary = 2,
     Close = 3,
     Spread = 4,
+    /// The threads take the places in turn, as `KMP_AFFINITY` and `GOMP_CPU_AFFINITY` have it.
+    InTurn,
 }
 
 impl Bind {
+    /// The nearest policy that OpenMP has a name for.
+    pub fn standard(self) -> Self {
+        if self == Self::InTurn { Self::True } else { self }
+    }
+
     /// The policy of a `proc_bind` clause, which both ABIs number as `omp_proc_bind_t`.
     #[inline]
     pub fn of_clause(number: u32) -> Option<Self> {
@@ -38,6 +41,7 @@ impl Seat {
         let leader = self.place - start;
         match bind {
             Bind::False | Bind::Primary => self,
+            Bind::InTurn => Self { place: start + (leader + index) % length, ..self },
             Bind::Spread if size <= length => {
                 let part = (part_holding(leader, length, size) + index) % size;
                 let first = part_start(part, length, size);
@@ -64,43 +68,6 @@ fn part_start(part: usize, items: usize, parts: usize) -> usize {
 
 fn part_holding(item: usize, items: usize, parts: usize) -> usize {
     crate::chunks::even_part_holding(item as u64, items as u64, parts as u64) as usize
-}
-
-/// The place list that the user asked for, cut down to the `allowed` CPUs.
-pub(crate) fn requested_places<'m>(
-    env: &impl Environment,
-    allowed: &CpuSet,
-    machine: impl FnOnce() -> &'m Machine,
-) -> Option<Vec<CpuSet>> {
-    let confine = |name: &str, listed: Vec<CpuSet>| {
-        let confined = listed.iter().map(|place| place.intersection(allowed));
-        let usable: Vec<CpuSet> = confined.filter(|place| !place.is_empty()).collect();
-        if usable.is_empty() {
-            return Err(format!("it names none of the CPUs that this process may use ({allowed})"));
-        } else if usable.len() < listed.len() {
-            env.warn(format!(
-                "using {} of the {} places in {name}={}: this process may use only CPUs {allowed}",
-                usable.len(),
-                listed.len(),
-                shown(&env.get(name).unwrap_or_default()),
-            ));
-        }
-        Ok(usable)
-    };
-    env.read("OMP_PLACES", |text| confine("OMP_PLACES", places::parse(text, machine)?)).or_else(
-        || {
-            env.read("GOMP_CPU_AFFINITY", |text| {
-                let listed = parse_cpu_list(text)?.into_iter().map(|cpu| CpuSet::from_iter([cpu]));
-                confine("GOMP_CPU_AFFINITY", listed.collect())
-            })
-        },
-    )
-}
-
-/// The places for binding that was asked for without any.
-pub(crate) fn default_places(machine: &Machine) -> Vec<CpuSet> {
-    let kind = if machine.objects(Kind::Core).next().is_some() { Kind::Core } else { Kind::Thread };
-    machine.objects(kind).map(|object| object.cpus.clone()).collect()
 }
 
 #[cfg(test)]

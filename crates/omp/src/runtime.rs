@@ -1,6 +1,5 @@
 //! What the whole process shares. It is set up at the first OpenMP call.
 
-use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,9 +7,10 @@ use std::time::Duration;
 
 use once_cell::race::OnceBox;
 use raddle_omp_sync::{Mutex, spin};
-use raddle_topology::{CpuSet, Machine, affinity};
+use raddle_topology::sysfs::Detail;
+use raddle_topology::{CpuSet, Machine, affinity, pin};
 
-use crate::placement::{self, Bind, Seat};
+use crate::layout::Layout;
 use crate::settings::{Environment, Settings};
 use crate::thread::{Thread, ThreadIds};
 use crate::{Icvs, affinity_format, guard, message, threadprivate};
@@ -39,11 +39,9 @@ pub(crate) struct Tables {
 
 pub struct Runtime {
     pub settings: Settings,
-    /// The affinity mask at start.
-    pub(crate) allowed: CpuSet,
+    pub layout: Layout,
     /// How many CPUs the mask and the CPU quota allow.
     pub cpus: u32,
-    pub places: Vec<CpuSet>,
     stack_bytes: AtomicUsize,
     machine: OnceBox<Machine>,
 }
@@ -73,24 +71,20 @@ impl Runtime {
         let format = settings.affinity_format.as_deref().unwrap_or(affinity_format::DEFAULT);
         affinity_format::set(format.as_bytes());
 
-        guard::undo_binding_by_idle_runtimes();
-        let allowed = affinity::current().unwrap_or_else(|_| CpuSet::from_iter([0]));
-        let quota = std::thread::available_parallelism().map_or(usize::MAX, usize::from);
-
+        let mask = initial_mask();
         let machine = OnceBox::new();
-        let read_machine = || read_once(&machine, &allowed);
-        let mut places = placement::requested_places(&Process, &allowed, read_machine);
-        match settings.bind.first() {
-            None => settings.bind.push(if places.is_some() { Bind::True } else { Bind::False }),
-            Some(Bind::False) => {}
-            Some(_) => places = places.or_else(|| Some(placement::default_places(read_machine()))),
+        let read_machine = || read_once(&machine, &mask);
+        let layout = Layout::new(&Process, &mut settings, &mask, &read_machine);
+        if layout.allowed != mask {
+            // Workers inherit it. On failure they keep a mask that is still within the allowance.
+            let _ = affinity::bind(&layout.allowed);
         }
+        let quota = std::thread::available_parallelism().map_or(usize::MAX, usize::from);
         let runtime = Self {
             stack_bytes: settings.stack_bytes.unwrap_or_else(default_stack_bytes).into(),
-            cpus: allowed.len().min(quota) as u32,
-            places: places.unwrap_or_default(),
+            cpus: layout.allowed.len().min(quota) as u32,
             settings,
-            allowed,
+            layout,
             machine,
         };
         if let Some(verbose) = runtime.settings.display_environment {
@@ -100,25 +94,13 @@ impl Runtime {
     }
 
     pub(crate) fn machine(&self) -> &Machine {
-        read_once(&self.machine, &self.allowed)
+        read_once(&self.machine, &self.layout.allowed)
     }
 
     pub(crate) fn initial_icvs(&self) -> Icvs {
         let Settings { dynamic, max_active_levels, default_device, schedule, .. } = self.settings;
         let threads = self.settings.threads.first().copied().unwrap_or(self.cpus);
         Icvs { threads, dynamic, max_active_levels, default_device, schedule }
-    }
-
-    /// `None` when threads are not bound.
-    pub(crate) fn initial_seat(&self) -> Option<Seat> {
-        let seat = Seat { place: 0, partition_start: 0, partition_length: self.places.len() };
-        (self.bind_at(0) != Bind::False).then_some(seat)
-    }
-
-    /// The policy for the teams that a task at nesting `level` starts.
-    pub fn bind_at(&self, level: u32) -> Bind {
-        let policies = &self.settings.bind;
-        policies[(level as usize).min(policies.len() - 1)]
     }
 
     pub fn stack_bytes(&self) -> usize {
@@ -132,7 +114,7 @@ impl Runtime {
 
     /// Takes note that `threads` will run at once.
     pub(crate) fn expect_threads(&self, threads: u32) {
-        let has_quota = (self.cpus as usize) < self.allowed.len();
+        let has_quota = (self.cpus as usize) < self.layout.allowed.len();
         if has_quota
             && threads > self.cpus
             && self.settings.spin.is_none()
@@ -143,8 +125,22 @@ impl Runtime {
     }
 }
 
+/// The affinity mask, without what an idle runtime or `--pin` has done to the calling thread.
+fn initial_mask() -> CpuSet {
+    guard::undo_binding_by_idle_runtimes();
+    let mask = affinity::current().unwrap_or_else(|_| CpuSet::single(0));
+    let pinned = CpuSet::union_of(&pin::places_within(&mask));
+    if pinned.len() > mask.len() && affinity::bind(&pinned).is_ok() { pinned } else { mask }
+}
+
 fn read_once<'a>(machine: &'a OnceBox<Machine>, allowed: &CpuSet) -> &'a Machine {
-    machine.get_or_init(|| Box::new(Machine::from_sysfs(Path::new("/"), allowed)))
+    machine.get_or_init(|| {
+        let live = Machine::live(Detail::Cpus, allowed, message::warn).or_else(|cause| {
+            message::warn(format!("cannot read the machine's topology: {cause}"));
+            Machine::flat(allowed)
+        });
+        Box::new(live.expect("a mask has CPUs"))
+    })
 }
 
 /// At least what either peer gives: the stack limit, which users raise for their main thread.

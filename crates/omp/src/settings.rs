@@ -10,10 +10,10 @@ pub(crate) const MAX_TEAM_SIZE: u32 = 32_768;
 /// What one turn of libgomp's spin loop is taken to cost: about one x86 `pause`.
 const GOMP_SPIN: Duration = Duration::from_nanos(20);
 
-type Parsed<T> = Result<T, String>;
+pub(crate) type Parsed<T> = Result<T, String>;
 
 /// A source of variables, and a place for the complaints about them.
-pub(crate) trait Environment {
+pub trait Environment {
     fn get(&self, name: &str) -> Option<String>;
     fn warn(&self, message: String);
 
@@ -55,12 +55,9 @@ pub struct Settings {
 
 impl Settings {
     pub(crate) fn read(env: &impl Environment) -> Self {
-        for name in ["KMP_AFFINITY", "KMP_HW_SUBSET", "OMP_TOOL_LIBRARIES"] {
-            env.read(name, |value| match value {
-                "" | "none" | "disabled" => Ok(()),
-                _ => Err("raddle does not support it".into()),
-            });
-        }
+        env.read("OMP_TOOL_LIBRARIES", |names| {
+            if names.is_empty() { Ok(()) } else { Err("raddle loads no tools".into()) }
+        });
         let threads = env.read("OMP_NUM_THREADS", |text| list(text, team_size)).unwrap_or_default();
         let bind = env.read("OMP_PROC_BIND", binding).unwrap_or_default();
         let nested = env.read("OMP_NESTED", boolean).unwrap_or(threads.len() > 1 || bind.len() > 1);

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU32};
 use std::time::{Duration, Instant};
 
 use raddle_omp_sync::{Barrier, Mailbox, Padded, Shares, Tree};
-use raddle_topology::Machine;
+use raddle_topology::{CpuSet, Machine};
 
 use crate::arch::FloatControl;
 use crate::placement::{Bind, Seat};
@@ -79,7 +79,7 @@ pub(crate) struct Team {
 impl Team {
     /// A team of one, as a thread has outside any region.
     pub(crate) fn home(runtime: &Runtime) -> Rc<Self> {
-        let binding = runtime.initial_seat().map(|seat| (Bind::Primary, seat));
+        let binding = runtime.layout.initial_seat().map(|seat| (Bind::Primary, seat));
         Self::form(runtime, Formation { size: 1, outer_threads: 1, binding }, None, None)
     }
 
@@ -94,11 +94,11 @@ impl Team {
         let seat =
             |index| formation.binding.map(|(bind, leader)| leader.of_member(bind, index, size));
         let places: Vec<_> =
-            (0..size).filter_map(seat).map(|seat| &runtime.places[seat.place]).collect();
+            (0..size).filter_map(seat).map(|seat| &runtime.layout.places[seat.place]).collect();
         let threads = formation.size.saturating_mul(formation.outer_threads);
         runtime.expect_threads(threads);
-        let is_crowded = threads as usize > runtime.allowed.len()
-            || places.chunk_by(|a, b| a == b).any(|sharers| sharers.len() > sharers[0].len());
+        let is_crowded = threads as usize > runtime.layout.allowed.len()
+            || formation.binding.is_some() && CpuSet::union_of(places.iter().copied()).len() < size;
 
         let follows_hierarchy = formation.size > SMALL_TEAM && !is_crowded;
         let surveyed_cpus = (follows_hierarchy && formation.binding.is_none())
@@ -186,20 +186,28 @@ pub(crate) fn update<T: Copy + PartialEq>(cell: &Cell<T>, value: T) {
 /// Two parts meet at each node, so that every line has one waiter and a hand-over costs a single
 /// transfer.
 fn tree_over(machine: &Machine, cpus: &[u32]) -> Tree {
-    Tree::new(&cpus.iter().map(|&cpu| machine.path(cpu)).collect::<Vec<_>>(), 2)
+    let paths: Vec<Vec<u32>> = cpus.iter().map(|&cpu| machine.path(cpu)).collect();
+    Tree::new(&paths.iter().map(Vec::as_slice).collect::<Vec<_>>(), 2)
 }
 
 #[cfg(test)]
 mod tests {
-    use raddle_topology::{CpuSet, Kind, Object};
+    use raddle_topology::{CacheUse, Description, Kind, Object};
 
     use super::*;
 
     #[test]
     fn a_large_team_crosses_each_cache_boundary_once() {
         // Four caches whose CPUs are interleaved, and threads in no useful order.
-        let cache = |first| Object { kind: Kind::Cache(3), cpus: (first..32).step_by(4).collect() };
-        let machine = Machine::new(&CpuSet::from_iter(0..32), (0..4).map(cache));
+        let cache = |first| {
+            Object::new(Kind::Cache(3, CacheUse::Unified), None, (first..32).step_by(4).collect())
+        };
+        let facts = Description {
+            cpus: (0..32).collect(),
+            objects: (0..4).map(cache).collect(),
+            ..Description::default()
+        };
+        let machine = Machine::new(facts, drop).unwrap();
         let cpus: Vec<u32> = (0..32).map(|member| member * 7 % 32).collect();
         let tree = tree_over(&machine, &cpus);
         let edges = tree.branches.iter().zip(&cpus).flat_map(|(branch, parent)| {

@@ -182,7 +182,7 @@ impl Thread {
 
     #[cold]
     fn bind(&self, place: usize) {
-        let cpus = &self.runtime.places[place];
+        let cpus = &self.runtime.layout.places[place];
         if let Err(error) = affinity::bind(cpus) {
             message::warn(format!("cannot bind a thread to CPUs {cpus}: {error}"));
         }

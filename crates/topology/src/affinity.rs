@@ -1,4 +1,4 @@
-//! The affinity mask of the calling thread.
+//! The affinity masks of threads.
 
 use std::io;
 
@@ -11,22 +11,29 @@ const _: () = assert!(cfg!(target_endian = "little"));
 pub fn current() -> io::Result<CpuSet> {
     let mut words = vec![0u32; MAX_CPUS as usize / 32];
     // SAFETY: the kernel writes at most the stated number of bytes, which `words` has.
-    let filled = unsafe {
+    let filled = checked(unsafe {
         libc::syscall(libc::SYS_sched_getaffinity, 0, size_of_val(&*words), words.as_mut_ptr())
-    };
-    let filled = usize::try_from(filled).map_err(|_| io::Error::last_os_error())?;
+    })?;
     Ok(CpuSet::from_words(&words[..filled / 4]))
 }
 
 /// Confines the calling thread, and the threads and processes it goes on to start, to `cpus`.
 pub fn bind(cpus: &CpuSet) -> io::Result<()> {
-    let mut words = vec![0u32; (cpus.last().unwrap_or(0) as usize / 64 + 1) * 2];
-    for cpu in cpus.iter() {
-        words[cpu as usize / 32] |= 1 << (cpu % 32);
-    }
-    // SAFETY: the kernel reads at most the stated number of bytes, which `words` has.
-    let status = unsafe {
-        libc::syscall(libc::SYS_sched_setaffinity, 0, size_of_val(&*words), words.as_ptr())
-    };
-    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    let mask = kernel_mask(cpus);
+    // SAFETY: the kernel reads at most the stated number of bytes, which `mask` has.
+    checked(unsafe {
+        libc::syscall(libc::SYS_sched_setaffinity, 0, size_of_val(&*mask), mask.as_ptr())
+    })
+    .map(drop)
+}
+
+/// A set in the layout of `cpu_set_t` and of node masks.
+pub fn kernel_mask(set: &CpuSet) -> Vec<u32> {
+    let mut words = set.to_words();
+    words.resize(words.len().next_multiple_of(2), 0);
+    words
+}
+
+pub(crate) fn checked(result: libc::c_long) -> io::Result<usize> {
+    usize::try_from(result).map_err(|_| io::Error::last_os_error())
 }

@@ -1,10 +1,27 @@
 //! The machine model, its sources, place expressions and binding.
+//!
+//! A source yields a [`Description`]: plain facts, perhaps at odds with each other.
+//! [`Machine::new`] settles them into a tree whose objects nest by their CPU sets.
 
 pub mod affinity;
 mod cpuset;
+mod description;
+pub mod file;
+mod invariants;
+mod live;
 mod machine;
+pub mod memory;
+mod nesting;
+pub mod pin;
 pub mod places;
-mod sysfs;
+mod root;
+pub mod sysfs;
 
-pub use cpuset::{CpuSet, MAX_CPUS, parse_cpu_list};
-pub use machine::{Kind, Machine, Object};
+pub use cpuset::{CpuSet, MAX_CPUS, NodeSet};
+pub use description::{
+    Cache, CacheUse, CoreKind, Description, Device, DeviceKind, Kind, Node, Object, Pci, Pmu,
+    Processor,
+};
+pub use live::TOPOLOGY_VARIABLE;
+pub use machine::{MAX_DEPTH, MAX_NODES, MAX_OBJECTS, Machine};
+pub use root::{Folder, Root};

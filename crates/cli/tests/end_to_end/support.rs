@@ -42,7 +42,8 @@ pub fn skip(reason: &str) {
     assert!(env::var("CI").as_deref() != Ok("true"), "{reason}");
     // The test harness captures `eprintln!`, but not this.
     let test = std::thread::current();
-    writeln!(std::io::stderr(), "SKIPPED {}: {reason}", test.name().unwrap()).unwrap();
+    let line = format!("SKIPPED {}: {reason}\n", test.name().unwrap());
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
 pub fn checkout() -> PathBuf {

@@ -7,11 +7,11 @@ use raddle_omp::{Member, Runtime};
 use super::narrow;
 
 fn cpus_of(place: i32) -> impl Iterator<Item = u32> {
-    Runtime::get().places.get(place as usize).into_iter().flat_map(|cpus| cpus.iter())
+    Runtime::get().layout.places.get(place as usize).into_iter().flat_map(|cpus| cpus.iter())
 }
 
 fn partition() -> Range<u32> {
-    let unbound = (0, Runtime::get().places.len());
+    let unbound = (0, Runtime::get().layout.places.len());
     let seat = Member::current().seat();
     let (start, length) =
         seat.map_or(unbound, |seat| (seat.partition_start, seat.partition_length));
@@ -27,12 +27,12 @@ unsafe fn fill<T: From<i32>>(array: *mut T, numbers: impl Iterator<Item = u32>) 
 
 #[unsafe(no_mangle)]
 extern "C" fn omp_get_proc_bind() -> i32 {
-    Runtime::get().bind_at(Member::current().level()) as i32
+    Runtime::get().layout.bind_at(Member::current().level()).standard() as i32
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn omp_get_num_places() -> i32 {
-    Runtime::get().places.len() as i32
+    Runtime::get().layout.places.len() as i32
 }
 
 #[unsafe(no_mangle)]

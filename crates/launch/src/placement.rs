@@ -1,0 +1,67 @@
+//! What `--pin` and `--mem` ask for.
+
+use std::cell::LazyCell;
+
+use raddle_topology::memory::Policy;
+use raddle_topology::places::{Place, Resolver};
+use raddle_topology::{CpuSet, Machine, affinity};
+
+use crate::Error;
+
+pub struct Placement {
+    /// Empty without `--pin`.
+    pub(crate) places: Vec<CpuSet>,
+    /// All the CPUs that the program may use.
+    pub(crate) cpus: CpuSet,
+    pub memory: Option<Policy>,
+    /// With one node, every policy comes to the same.
+    has_choice_of_nodes: bool,
+}
+
+impl Placement {
+    /// `machine` is read only for what cannot be told from `allowed`.
+    pub fn resolve(
+        pin: Option<&str>,
+        memory: Option<&str>,
+        allowed: &CpuSet,
+        machine: impl FnOnce() -> Machine,
+    ) -> Result<Self, Error> {
+        let machine = LazyCell::new(machine);
+        let places =
+            pin.map(|text| Resolver::strict(allowed, &|| &machine).resolve(text)).transpose();
+        let places = places.map_err(|fault| Error::Input(format!("--pin: {fault}")))?;
+        let places: Vec<CpuSet> = places.into_iter().flatten().map(CpuSet::from_iter).collect();
+        let cpus = if places.is_empty() { allowed.clone() } else { CpuSet::union_of(&places) };
+        let memory = memory.map(|text| Policy::parse(text, &machine, &cpus)).transpose();
+        let memory = memory.map_err(|fault| Error::Input(format!("--mem: {fault}")))?;
+        Ok(Self {
+            has_choice_of_nodes: memory.is_some() && machine.nodes.len() > 1,
+            places,
+            cpus,
+            memory,
+        })
+    }
+
+    /// Confines this process, and so the program that it becomes.
+    pub(crate) fn apply(&self) -> Result<(), Error> {
+        if !self.places.is_empty() {
+            affinity::bind(&self.cpus).map_err(|error| {
+                Error::Input(format!("cannot bind to CPUs {}: {error}", self.cpus))
+            })?;
+        }
+        match self.memory.as_ref().map(|policy| (policy, policy.apply())) {
+            Some((policy, Err(error))) if self.has_choice_of_nodes => {
+                Err(Error::Input(format!("cannot set the memory policy {policy}: {error}")))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Places as a value for `OMP_PLACES`.
+pub fn openmp_places(places: &[Place]) -> String {
+    let braced = |place: &Place| {
+        format!("{{{}}}", place.iter().map(u32::to_string).collect::<Vec<_>>().join(","))
+    };
+    places.iter().map(braced).collect::<Vec<_>>().join(",")
+}
