@@ -4,7 +4,8 @@ PEERS := .tools/peers
 PACKAGES := scripts/debian-packages
 
 COMPILERS := gcc g++ libc6-dev gfortran clang-22 flang-22 libomp-22-dev libclang-rt-22-dev
-TEST_PROGRAMS := bzip2 pkg-config python3-venv strace util-linux par2 primecount fasttree imagemagick xtb
+TEST_PROGRAMS := bzip2 hwloc-nox pkg-config strace util-linux qemu-system-x86 busybox-static \
+    par2 primecount fasttree imagemagick xtb
 CROSS_TOOLS := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user clang-22 libomp-22-dev
 
 .PHONY: build demo test lint test-native test-aarch64 bench
@@ -30,6 +31,7 @@ lint: $(PYTHON)/installed
 
 test-native: $(PYTHON)/installed
 	@$(PACKAGES) $(COMPILERS) $(TEST_PROGRAMS)
+	@scripts/guest-kernel .tools/vmlinuz
 	cargo test --locked --workspace
 
 test-aarch64:

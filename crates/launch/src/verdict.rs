@@ -8,7 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use raddle_binaries::{ElfFile, NotLoadable, visit_dependencies};
-use raddle_omp_table::{Need, is_replaced_runtime, stem, unmet_need};
+use raddle_omp_table::{LIBRARY, Need, is_replaced_runtime, stem, unmet_need};
 
 use crate::carried;
 
@@ -48,7 +48,9 @@ pub(crate) fn obstacle(program: &Path, library_path: Option<&OsStr>) -> Option<O
     if !interpreter.rsplit(|&byte| byte == b'/').next()?.starts_with(b"ld-linux") {
         return sealed("does not use glibc");
     }
-    if !file.dynamic()?.needed().any(is_replaced_runtime) && file.mentions_any(&RUNTIME_MARKS) {
+    // raddle itself has the marks too, right here.
+    let has_marks = || file.mentions_any(&RUNTIME_MARKS) && !file.mentions_any(&[LIBRARY]);
+    if !file.dynamic()?.needed().any(is_replaced_runtime) && has_marks() {
         return Some(about(program, &Need::BuiltInRuntime));
     }
 

@@ -31,6 +31,13 @@ pub(crate) struct Crew {
 
 struct Worker {
     handle: libc::pthread_t,
+    kit: Rc<Kit>,
+}
+
+/// What a worker starts from.
+struct Kit {
+    /// The worker owns this.
+    thread: *mut Thread,
     mailbox: Arc<Mailbox<Assignment>>,
 }
 
@@ -54,7 +61,7 @@ impl Crew {
             Some(team) if team.is_fit() => team,
             unfit => {
                 let workers = self.workers[..formation.size as usize - 1].iter();
-                let mailboxes = workers.map(|worker| worker.mailbox.clone()).collect();
+                let mailboxes = workers.map(|worker| worker.kit.mailbox.clone()).collect();
                 Team::form(runtime, formation, Some(mailboxes), unfit.as_deref())
             }
         };
@@ -96,7 +103,7 @@ impl Drop for Crew {
     fn drop(&mut self) {
         for worker in &self.workers {
             // SAFETY: a crew is dropped between regions, when every reply has been awaited.
-            unsafe { worker.mailbox.send(Assignment::DISMISSAL) };
+            unsafe { worker.kit.mailbox.send(Assignment::DISMISSAL) };
         }
         for worker in &self.workers {
             // SAFETY: the thread was started joinable, and is joined only here.
@@ -105,40 +112,42 @@ impl Drop for Crew {
     }
 }
 
-type Start = (Box<Thread>, Arc<Mailbox<Assignment>>);
-
 impl Worker {
     fn start(runtime: &'static Runtime, stack_bytes: usize) -> io::Result<Self> {
-        let mailbox = Arc::<Mailbox<Assignment>>::default();
         // A thread's first `malloc` or `free` maps an arena, so the worker does neither until it ends.
-        let start: *mut Option<Start> =
-            Box::into_raw(Box::new(Some((Thread::new(runtime), mailbox.clone()))));
+        let kit =
+            Rc::new(Kit { thread: Box::into_raw(Thread::new(runtime)), mailbox: Arc::default() });
         let (mut attributes, mut handle) = (MaybeUninit::uninit(), 0);
-        // SAFETY: the attributes are initialised before use. `start` passes to the new thread, or
-        // comes back here if there is none.
+        // SAFETY: the attributes are initialised before use. The kit outlives the new thread, and
+        // its `Thread` comes back here if there is none.
         unsafe {
             libc::pthread_attr_init(attributes.as_mut_ptr());
             libc::pthread_attr_setstacksize(
                 attributes.as_mut_ptr(),
                 stack_bytes.next_multiple_of(1 << 16),
             );
-            let error =
-                libc::pthread_create(&mut handle, attributes.as_ptr(), Self::main, start.cast());
+            let error = libc::pthread_create(
+                &mut handle,
+                attributes.as_ptr(),
+                Self::main,
+                Rc::as_ptr(&kit).cast_mut().cast(),
+            );
             libc::pthread_attr_destroy(attributes.as_mut_ptr());
             if error != 0 {
-                drop(Box::from_raw(start));
+                drop(Box::from_raw(kit.thread));
                 return Err(io::Error::from_raw_os_error(error));
             }
         }
-        Ok(Self { handle, mailbox })
+        Ok(Self { handle, kit })
     }
 
-    extern "C" fn main(start: *mut c_void) -> *mut c_void {
-        // SAFETY: `Worker::start` gave this box up to us.
-        let mut start = unsafe { Box::from_raw(start.cast::<Option<Start>>()) };
-        if let Some((thread, mailbox)) = start.take() {
-            region::serve(thread.begin(), &mailbox);
-        }
+    extern "C" fn main(kit: *mut c_void) -> *mut c_void {
+        // SAFETY: the crew keeps the kit until it has joined us, and has given us its `Thread`.
+        let (thread, mailbox) = unsafe {
+            let Kit { thread, mailbox } = &*kit.cast();
+            (Box::from_raw(*thread), mailbox)
+        };
+        region::serve(thread.begin(), mailbox);
         ptr::null_mut()
     }
 }

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::ptr;
 use std::rc::Rc;
 use std::sync::OnceLock;
@@ -32,6 +33,8 @@ pub struct Thread {
     /// A crew for each active region that it leads at once, outermost first.
     pub(crate) crews: RefCell<Vec<Crew>>,
     pub(crate) crews_in_use: Cell<usize>,
+    /// Those from before a `fork`. Unless they stay reachable, LeakSanitizer blames the program.
+    lost_crews: RefCell<Vec<ManuallyDrop<Crew>>>,
     pub(crate) last_choice: Cell<Option<Choice>>,
     /// A team for each region of one thread that it is in at once, outermost first.
     pub(crate) solo_teams: RefCell<Vec<Rc<Team>>>,
@@ -100,6 +103,7 @@ impl Thread {
             home: Team::home(runtime),
             crews: RefCell::default(),
             crews_in_use: Cell::new(0),
+            lost_crews: RefCell::default(),
             last_choice: Cell::new(None),
             solo_teams: RefCell::default(),
             solo_teams_in_use: Cell::new(0),
@@ -165,7 +169,9 @@ impl Thread {
 
     /// After a `fork` the workers are gone, so there is nobody to dismiss.
     pub(crate) fn forget_idle_crews(&self) {
-        std::mem::forget(self.take_idle_crews());
+        self.lost_crews
+            .borrow_mut()
+            .extend(self.take_idle_crews().into_iter().map(ManuallyDrop::new));
     }
 
     fn take_idle_crews(&self) -> Vec<Crew> {

@@ -1,19 +1,23 @@
 //! Which place each new thread gets.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::ptr;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Mutex, PoisonError};
 
 use raddle_topology::{CpuSet, affinity, pin};
 
-/// Made at the first thread, and again in the child of a `fork`. A plan is never freed.
-static PLAN: AtomicPtr<Plan> = AtomicPtr::new(std::ptr::null_mut());
+/// Made at the first thread, and again in the child of a `fork`.
+static PLAN: AtomicPtr<Plan> = AtomicPtr::new(ptr::null_mut());
 
 pub(crate) struct Plan {
     places: Vec<CpuSet>,
     pools: Mutex<BTreeMap<usize, Pool>>,
     has_seated_main_thread: AtomicBool,
+    process: u32,
+    /// Keeps the parent's plan reachable, or LeakSanitizer would blame the program for it.
+    _earlier: Option<&'static Self>,
 }
 
 struct Pool {
@@ -32,20 +36,40 @@ pub(crate) struct Seat {
 impl Plan {
     /// `None` if there are no places.
     pub(crate) fn get() -> Option<&'static Self> {
-        if PLAN.load(Acquire).is_null() {
+        let mut latest = Self::latest();
+        if latest.is_none_or(Self::is_parents) {
             let places = pin::places_within(&affinity::current().ok()?);
-            let plan = Box::leak(Box::new(Self {
+            let (process, has_seated_main_thread) = (std::process::id(), false.into());
+            let plan = Box::into_raw(Box::new(Self {
                 places,
                 pools: Mutex::default(),
-                has_seated_main_thread: false.into(),
+                has_seated_main_thread,
+                process,
+                _earlier: latest,
             }));
-            if PLAN.compare_exchange(std::ptr::null_mut(), plan, AcqRel, Acquire).is_ok() {
-                // SAFETY: the handler is a plain function of a library that is never unloaded.
-                unsafe { libc::pthread_atfork(None, None, Some(start_afresh)) };
+            let expected = latest.map_or(ptr::null(), ptr::from_ref).cast_mut();
+            // SAFETY: a plan that lost the race was never shared. The handler is a plain function
+            // of a library that is never unloaded.
+            unsafe {
+                if PLAN.compare_exchange(expected, plan, AcqRel, Acquire).is_err() {
+                    drop(Box::from_raw(plan));
+                } else if latest.is_none() {
+                    libc::pthread_atfork(None, None, Some(free_the_child));
+                }
             }
+            latest = Self::latest();
         }
-        // SAFETY: a plan is never freed.
-        unsafe { PLAN.load(Acquire).as_ref() }.filter(|plan| !plan.places.is_empty())
+        latest.filter(|plan| !plan.places.is_empty())
+    }
+
+    fn latest() -> Option<&'static Self> {
+        // SAFETY: a plan that has been shared is never freed.
+        unsafe { PLAN.load(Acquire).as_ref() }
+    }
+
+    /// After a `fork`, the plan counts threads that are gone, and one of them may hold its lock.
+    fn is_parents(&self) -> bool {
+        self.process != std::process::id()
     }
 
     /// The next place in turn among those with the fewest threads of `pool`.
@@ -73,11 +97,11 @@ impl Plan {
     }
 }
 
-/// The child of a `fork` has one thread again, and its lock may be held by one that is gone.
-extern "C" fn start_afresh() {
-    // SAFETY: a plan is never freed.
-    let plan = unsafe { PLAN.swap(std::ptr::null_mut(), Release).as_ref() };
-    if let Some(plan) = plan.filter(|plan| plan.has_seated_main_thread.load(Relaxed)) {
+/// The child of a `fork` has one thread again, which gets all the CPUs back.
+extern "C" fn free_the_child() {
+    if let Some(plan) =
+        Plan::latest().filter(|plan| plan.has_seated_main_thread.swap(false, Relaxed))
+    {
         // On failure the child keeps its parent's place, which is within the allowance.
         let _ = affinity::bind(&CpuSet::union_of(&plan.places));
     }
@@ -91,7 +115,7 @@ impl Seat {
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        if std::ptr::eq(PLAN.load(Acquire), self.plan) {
+        if !self.plan.is_parents() {
             let mut pools = self.plan.pools.lock().unwrap_or_else(PoisonError::into_inner);
             pools.entry(self.pool).and_modify(|pool| pool.threads[self.place] -= 1);
         }

@@ -8,7 +8,7 @@ use crate::Description;
 
 const FORMAT: &str = "raddle-machine";
 const VERSION: u32 = 1;
-/// A machine of 65,536 CPUs takes about a fifth of this.
+/// A machine of 65,536 CPUs takes less than a tenth of this.
 pub const MAX_BYTES: u64 = 256 << 20;
 
 #[derive(Serialize)]

@@ -158,6 +158,6 @@ fn sanitizer_builds_run() {
         let program =
             compile(compiler, "probe.c", &["-fopenmp", &format!("-fsanitize={sanitizer}"), "-lm"]);
         assert_eq!(run(&[&program, "threads"]).env("OMP_NUM_THREADS", "3").is_served(), "3");
-        assert_eq!(run(&["env", "OMP_NUM_THREADS=2", &program, "threads"]).is_served(), "2");
+        assert_eq!(run(&["env", "OMP_NUM_THREADS=2", &program, "forks"]).is_served(), "2");
     }
 }

@@ -55,7 +55,7 @@ fn bad_usage_exits_with_2() {
     }
     run(&["--pin", "0,x", "true"]).outcome().says(2, &["--pin", "x"]);
     run(&["--pin", "", "true"]).outcome().says(2, &["--pin"]);
-    run(&["--pin", "60000", "true"]).outcome().says(2, &["60000", "may use"]);
+    run(&["--pin", "60000", "true"]).outcome().says(2, &["60000", "may be used"]);
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn many_first_launches_at_once_and_a_purged_cache() {
         }
     });
     let files = entries(&entries(&cache.path().join("raddle"))[0]);
-    assert_eq!(files.len(), 6, "{files:?}");
+    assert_eq!(files.len(), 7, "{files:?}");
     for file in &files {
         fs::remove_file(file).unwrap();
         launch();

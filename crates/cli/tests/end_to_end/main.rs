@@ -5,7 +5,10 @@ mod support;
 
 mod constructs;
 mod defaults;
+mod expressions;
+mod guest;
 mod launching;
+mod machine_input;
 mod machines;
 mod one_runtime;
 mod placement;

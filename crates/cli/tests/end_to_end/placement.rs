@@ -76,3 +76,77 @@ fn the_topology_is_read_only_when_needed() {
     assert!(reads_sysfs("cores"));
     assert!(!reads_sysfs("{0:1024}"));
 }
+
+#[test]
+fn pin_places_plain_threads() {
+    require!(GCC);
+    let Some([a, b]) = two_cpus() else { return skip("it needs two CPUs") };
+    let helper = compile(GCC, "pthreads.c", &["-DHELPER", "-shared", "-fPIC"]);
+    let list = format!("{b},{a}");
+    for flags in [&[][..], &["-Wl,--no-as-needed", &helper], &["-fsanitize=address"]] {
+        let program = compile(GCC, "pthreads.c", flags);
+        for runtime in ["raddle", "native"] {
+            let pinned = |arguments: &[&str]| {
+                run(&["--pin", &list, "--omp", runtime, &program]).args(arguments).prints()
+            };
+            assert_eq!(pinned(&["3"]), format!("{a},{b} | {a} {b} {a} | {b} | {a},{b}"));
+            assert_eq!(
+                pinned(&["1", &b.to_string()]),
+                format!("{a},{b} | {b} | {a},{b} | {a},{b}")
+            );
+        }
+    }
+    // A narrower mask from further in stands.
+    let program = compile(GCC, "pthreads.c", &[]);
+    assert_eq!(
+        run(&["--pin", &list, "taskset", "-c", &a.to_string(), &program, "2"]).prints(),
+        format!("{a} | {a} {a} | {a} | {a}")
+    );
+    let sealed = compile(GCC, "pthreads.c", &["-static"]);
+    run(&["--pin", &list, &sealed, "1"])
+        .outcome()
+        .says(0, &["statically linked", "only OpenMP's threads"]);
+}
+
+#[test]
+fn an_earlier_plain_thread_does_not_narrow_the_team() {
+    require!(GCC, CLANG);
+    let Some([a, b]) = two_cpus() else { return skip("it needs two CPUs") };
+    for compiler in [GCC, CLANG] {
+        for runtime in ["raddle", "native"] {
+            let mut pinned = run(&[
+                "--pin",
+                &format!("{b},{a}"),
+                "--omp",
+                runtime,
+                &openmp(compiler, "probe.c"),
+            ]);
+            assert_eq!(pinned.arg("cpus_after_a_plain_thread").prints(), format!("{b} {a}"));
+        }
+    }
+}
+
+/// The runtime reads a captured machine's `/sys`, of which it may use two CPUs.
+#[test]
+fn threads_are_placed_on_a_cache_above_packages() {
+    require!(machines(), GCC, "tar", "bzip2");
+    require_that!(
+        can_have_own_mounts() && two_cpus() == Some([0, 1]),
+        "it needs a mount namespace and CPUs 0 and 1"
+    );
+    let folder = scratch();
+    unpack("made-l2-above-packages", folder.path());
+    let script = r#"mount --bind "$1/sys/devices/system" /sys/devices/system; shift; exec taskset -c 0,1 "$@""#;
+    for (places, cpus) in [
+        ("ll_caches", "0,1 0,1"),
+        ("sockets", "0,1 0,1"),
+        ("numa_domains", "0,1 0,1"),
+        ("cores", "0 1"),
+    ] {
+        let mut inside = with_own_mounts(
+            script,
+            &[folder.path().to_str().unwrap(), RADDLE, "run", &openmp(GCC, "probe.c"), "cpus"],
+        );
+        assert_eq!(inside.env("OMP_PLACES", places).prints(), cpus);
+    }
+}

@@ -50,6 +50,29 @@ pub fn checkout() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
+/// The captured machines, with what hwloc sees in them.
+pub fn machines() -> PathBuf {
+    checkout().join("../shared/machines")
+}
+
+/// The path of a captured root or XML file.
+pub fn machine(name: &str) -> String {
+    let file = if name.ends_with(".xml") {
+        format!("xml/{name}")
+    } else {
+        format!("roots/{name}.tar.bz2")
+    };
+    machines().join(file).to_str().unwrap().into()
+}
+
+/// Unpacks a captured root into `folder`.
+pub fn unpack(name: &str, folder: &Path) {
+    command("tar")
+        .args(["xf", &machine(name), "--strip-components=1", "-C"])
+        .arg(folder)
+        .succeeds();
+}
+
 pub fn source(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs").join(name)
 }
@@ -147,10 +170,11 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// Checks the status, and that standard error is one line of raddle's with all of `parts`.
+    /// Checks the status, and that standard error is one message of raddle's with all of `parts`.
     #[track_caller]
     pub fn says(self, status: i32, parts: &[&str]) -> Self {
-        let is_one_line = self.stderr.starts_with("raddle: ") && self.stderr.lines().count() == 1;
+        let unindented = self.stderr.lines().filter(|line| !line.starts_with("  "));
+        let is_one_line = self.stderr.starts_with("raddle: ") && unindented.count() == 1;
         let has_parts = parts.iter().all(|part| self.stderr.contains(part));
         assert!(
             self.status == status && is_one_line && has_parts,

@@ -1,5 +1,6 @@
 #define _GNU_SOURCE 1
 #include <omp.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,3 +18,11 @@
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_SEQ_CST)
 #define ADD(place, amount) __atomic_fetch_add(&(place), amount, __ATOMIC_SEQ_CST)
 #define WAIT_UNTIL(condition) while (!(condition)) usleep(50)
+
+/* The calling thread's CPUs, by the kernel's account. */
+static inline void print_cpus(void) {
+    cpu_set_t mask;
+    CHECK(sched_getaffinity(0, sizeof mask, &mask) == 0);
+    for (int cpu = 0, left = CPU_COUNT(&mask); left; cpu++)
+        if (CPU_ISSET(cpu, &mask)) printf("%d%s", cpu, --left ? "," : " ");
+}

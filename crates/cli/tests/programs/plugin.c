@@ -6,7 +6,8 @@ void GOMP_from_the_future(void);
 
 /* Calls `inside` on each thread of a team, and prints their ids. */
 void work(void (*inside)(int)) {
-#pragma omp parallel for ordered schedule(static, 1)
+#pragma omp parallel
+#pragma omp for ordered schedule(static, 1)
     for (int thread = 0; thread < omp_get_num_threads(); thread++) {
         if (inside) inside(thread);
 #pragma omp ordered

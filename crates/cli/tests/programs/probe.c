@@ -1,7 +1,9 @@
 /* Prints what the runtime does in the situation that argv[1] names. */
 #include "check.h"
 #include <fenv.h>
-#include <sched.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 static int team_size(void) {
@@ -34,22 +36,65 @@ static void nested(void) {
     printf("%d\n", inside);
 }
 
-/* Each thread's CPUs, by the kernel's account. */
 static void cpus(void) {
-#pragma omp parallel for ordered schedule(static, 1)
+#pragma omp parallel
+#pragma omp for ordered schedule(static, 1)
     for (int thread = 0; thread < omp_get_num_threads(); thread++) {
-        cpu_set_t mask;
-        CHECK(sched_getaffinity(0, sizeof mask, &mask) == 0);
 #pragma omp ordered
-        for (int cpu = 0, left = CPU_COUNT(&mask); left; cpu++)
-            if (CPU_ISSET(cpu, &mask)) printf("%d%s", cpu, --left ? "," : " ");
+        print_cpus();
     }
     puts("");
 }
 
+static void nested_cpus(void) {
+#pragma omp parallel
+#pragma omp for ordered schedule(static, 1)
+    for (int thread = 0; thread < omp_get_num_threads(); thread++) {
+#pragma omp ordered
+        cpus();
+    }
+}
+
+static void *nothing(void *unused) { return unused; }
+
+static void cpus_after_a_plain_thread(void) {
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, nothing, NULL) == 0 && pthread_join(thread, NULL) == 0);
+    cpus();
+}
+
+/* The NUMA nodes of the pages that each thread touches first. */
+static void pages(void) {
+#pragma omp parallel
+#pragma omp for ordered schedule(static, 1)
+    for (int thread = 0; thread < omp_get_num_threads(); thread++) {
+        unsigned nodes = 0;
+        char *memory = mmap(NULL, 64 << 12, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        for (char *page = memory; page < memory + (64 << 12); page += 1 << 12) {
+            int node;
+            *page = 1;
+            CHECK(syscall(SYS_move_pages, 0, 1, &page, NULL, &node, 0) == 0 && node >= 0);
+            nodes |= 1u << node;
+        }
+#pragma omp ordered
+        for (int node = 0; nodes; node++, nodes >>= 1)
+            if (nodes & 1) printf("%d%s", node, nodes > 1 ? "," : " ");
+    }
+    puts("");
+}
+
+/* Long enough for an unbound team to be arranged by where its threads run. */
+static void many_regions(void) {
+    int regions = 0;
+    for (double start = omp_get_wtime(); regions < 200 || omp_get_wtime() - start < 1.5; regions++)
+        CHECK(team_size() == omp_get_max_threads());
+    threads();
+}
+
 static void places(void) {
     printf("%d places, policy %d:", omp_get_num_places(), omp_get_proc_bind());
-#pragma omp parallel for ordered schedule(static, 1) proc_bind(spread)
+#pragma omp parallel proc_bind(spread)
+#pragma omp for ordered schedule(static, 1)
     for (int thread = 0; thread < omp_get_num_threads(); thread++) {
         int partition[64] = {-1};
         omp_get_partition_place_nums(partition);
@@ -123,6 +168,10 @@ int main(int argc, char **argv) {
     SITUATION(late_setting);
     SITUATION(nested);
     SITUATION(cpus);
+    SITUATION(cpus_after_a_plain_thread);
+    SITUATION(nested_cpus);
+    SITUATION(pages);
+    SITUATION(many_regions);
     SITUATION(places);
     SITUATION(forks);
     SITUATION(idle);

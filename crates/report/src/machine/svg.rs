@@ -62,8 +62,9 @@ pub fn svg(machine: &Machine) -> String {
     {
         legend.push(Figure::bar("forbidden", FORBIDDEN, 0));
     }
-    parts.extend(legend.chunks(2).map(|pair| Figure::rows(pair.to_vec(), 2)));
-    let whole = Figure::rows(parts, 1);
+    legend.push(Figure::bar("CPU number", "white", 0));
+    parts.push(Figure::rows(legend, WIDEST_ROW / 3));
+    let whole = Figure::column(parts);
     let (width, height) = (whole.width + 4 * GAP, whole.height + 4 * GAP);
     format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" \
@@ -95,7 +96,7 @@ impl Painter<'_> {
         }
         let inside = Figure::grid(self.children(index));
         let devices =
-            Figure::wrapped(self.devices.remove(&index).unwrap_or_default(), inside.width);
+            Figure::rows(self.devices.remove(&index).unwrap_or_default(), inside.width * 2 / 3);
         let nodes = machine.nodes_at(index).map(|node| {
             let colour = if labels::is_forbidden(machine, node) { FORBIDDEN } else { MEMORY };
             (format!("NUMA node {}: {}", node.id, labels::memory(node)), colour)
@@ -105,10 +106,7 @@ impl Painter<'_> {
         let bars: Vec<_> = nodes.chain(cache).collect();
         let width = bars.iter().map(|(label, _)| text_width(label)).fold(inside.width, usize::max);
         let bars = bars.iter().map(|(label, colour)| Figure::bar(label, colour, width));
-        let content = Figure::rows(
-            bars.chain([inside, devices]).filter(|figure| figure.height > 0).collect(),
-            1,
-        );
+        let content = Figure::column(bars.chain([inside, devices]).collect());
         let label = labels::numbered_object(object);
         match object.kind {
             Kind::Machine | Kind::NumaDomain | Kind::Cache(..) => content,
@@ -137,7 +135,7 @@ impl Painter<'_> {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Figure {
     width: usize,
     height: usize,
@@ -182,31 +180,29 @@ impl Figure {
 
     /// In as few even rows as keep the whole from being too wide.
     fn grid(figures: Vec<Self>) -> Self {
-        let count = figures.len().max(1);
-        let width = figures.iter().map(|figure| figure.width + GAP).sum::<usize>() / count;
+        let length: usize = figures.iter().map(|figure| figure.width + GAP).sum();
         let height = figures.iter().map(|figure| figure.height + GAP).max().unwrap_or(0);
         let fits = |&rows: &usize| {
-            let row_width = count.div_ceil(rows) * width;
-            row_width <= WIDEST_ROW
-                && (row_width <= WIDEST_ROW / 2 || row_width <= 2 * ASPECT * rows * height)
+            length / rows <= WIDEST_ROW.min((2 * ASPECT * rows * height).max(WIDEST_ROW / 2))
         };
-        Self::rows(figures, count.div_ceil((1..count).find(fits).unwrap_or(count)))
+        let rows = (1..figures.len()).find(fits).unwrap_or(figures.len().max(1));
+        Self::rows(figures, length / rows)
     }
 
-    fn wrapped(figures: Vec<Self>, width: usize) -> Self {
-        let widest = figures.iter().map(|figure| figure.width + GAP).max().unwrap_or(1);
-        Self::rows(figures, (width / widest).max(2))
+    fn column(figures: Vec<Self>) -> Self {
+        Self::rows(figures, 0)
     }
 
-    fn rows(figures: Vec<Self>, columns: usize) -> Self {
-        let mut whole = Self::default();
-        for row in figures.chunks(columns) {
-            let (mut x, y) = (0, if whole.height == 0 { 0 } else { whole.height + GAP });
-            for figure in row {
-                whole.markup += &figure.at(x, y);
-                (whole.width, whole.height) =
-                    (whole.width.max(x + figure.width), whole.height.max(y + figure.height));
-                x += figure.width + GAP;
+    /// A row ends once it is `width` wide.
+    fn rows(figures: Vec<Self>, width: usize) -> Self {
+        let (mut whole, mut x, mut y) = (Self::default(), 0, 0);
+        for figure in figures.iter().filter(|figure| figure.height > 0) {
+            whole.markup += &figure.at(x, y);
+            (whole.width, whole.height) =
+                (whole.width.max(x + figure.width), whole.height.max(y + figure.height));
+            x += figure.width + GAP;
+            if x >= width {
+                (x, y) = (0, whole.height + GAP);
             }
         }
         whole

@@ -12,7 +12,7 @@ use raddle_topology::{
 
 use super::LATENCY_KIND;
 
-/// hwloc's masks grow with the machine, and 32,768 CPUs take about half of this.
+/// hwloc's masks grow with the machine, and 65,536 CPUs take about half of this.
 const MAX_BYTES: u64 = 1 << 30;
 /// Bridges and devices nest below the deepest CPU objects.
 const MAX_ELEMENT_DEPTH: usize = 2 * MAX_DEPTH;

@@ -47,7 +47,7 @@ pub(super) fn online_and_offline(reader: &Reader) -> (CpuSet, CpuSet) {
 
 pub(super) fn read_objects(reader: &Reader, facts: &mut Description) {
     read_objects_of(reader, facts.cpus.clone().iter(), facts);
-    // Where there are no dies or clusters, the kernel fills their files with a neighbouring level.
+    // Other kernels without dies or clusters fill their files with a neighbouring level.
     let sets_of = |objects: &[Object], kinds: &[Kind]| -> HashSet<CpuSet> {
         objects
             .iter()
@@ -60,9 +60,7 @@ pub(super) fn read_objects(reader: &Reader, facts: &mut Description) {
         (Kind::Cluster, &[Kind::Package, Kind::Die, Kind::Core]),
     ] {
         let known = sets_of(&facts.objects, neighbours);
-        facts.objects.retain(|object| {
-            object.kind != kind || object.cpus.len() > 1 && !known.contains(&object.cpus)
-        });
+        facts.objects.retain(|object| object.kind != kind || !known.contains(&object.cpus));
     }
 }
 
@@ -73,26 +71,28 @@ pub(super) fn read_objects_of(
     cpus: impl Iterator<Item = u32>,
     facts: &mut Description,
 ) {
-    let mut covered = HashSet::new();
+    // For each CPU, a bit for each source that has already given its object.
+    let mut covered = vec![0u64; facts.cpus.last().map_or(0, |last| last as usize + 1)];
     let mut levels: Option<Vec<(usize, &Level, &str)>> = None;
     let mut caches_like = HashMap::new();
     for cpu in cpus {
         let topology = format!("{FOLDER}/cpu{cpu}/topology");
         // `source` is the level, or the index of a cache counted on from the levels.
-        let mut claim = |source: usize,
-                         what: &dyn Fn() -> String,
-                         read: &dyn Fn() -> Option<CpuSet>| {
-            let cpus = (!covered.contains(&(source, cpu))).then(read)??.intersection(&facts.cpus);
-            if cpus.first() != Some(cpu) {
-                let first = cpus.first()?;
-                facts
-                    .contradictions
-                    .push(format!("CPU {cpu} and CPU {first} disagree about their {}", what()));
-                return None;
-            }
-            covered.extend(cpus.iter().map(|cpu| (source, cpu)));
-            Some(cpus)
-        };
+        let mut claim =
+            |source: usize, what: &dyn Fn() -> String, read: &dyn Fn() -> Option<CpuSet>| {
+                let cpus = (source < 64 && covered[cpu as usize] >> source & 1 == 0)
+                    .then(read)??
+                    .intersection(&facts.cpus);
+                if cpus.first() != Some(cpu) {
+                    let first = cpus.first()?;
+                    facts
+                        .contradictions
+                        .push(format!("CPU {cpu} and CPU {first} disagree about their {}", what()));
+                    return None;
+                }
+                cpus.iter().for_each(|cpu| covered[cpu as usize] |= 1 << source);
+                Some(cpus)
+            };
 
         for &(source, &(kind, label, _, id_file), file) in
             &*levels.get_or_insert_with(|| levels_in(reader, &topology))
@@ -100,6 +100,10 @@ pub(super) fn read_objects_of(
             if let Some(cpus) = claim(source, &|| kind.to_string(), &|| {
                 reader.set(&format!("{topology}/{file}"), "", "_list")
             }) {
+                // Kernels without dies or clusters give each CPU one of its own.
+                if cpus.len() == 1 && matches!(kind, Kind::Die | Kind::Cluster) {
+                    continue;
+                }
                 let id = reader.value(&format!("{topology}/{id_file}"));
                 if id.is_some() || label.is_none() {
                     facts.objects.push(Object {
