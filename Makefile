@@ -2,13 +2,15 @@ RADDLE := target/release/raddle
 PYTHON := .tools/python
 PEERS := .tools/peers
 PACKAGES := scripts/debian-packages
+CONDA := micromamba create -y -q -c conda-forge -p
 
 COMPILERS := gcc g++ libc6-dev gfortran clang-22 flang-22 libomp-22-dev libclang-rt-22-dev
 TEST_PROGRAMS := bzip2 hwloc-nox pkg-config strace util-linux qemu-system-x86 busybox-static \
     par2 primecount fasttree imagemagick xtb
 CROSS_TOOLS := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user clang-22 libomp-22-dev
 
-.PHONY: build demo test lint test-native test-aarch64 bench
+.PHONY: build demo test lint test-native test-aarch64 bench bench-openmp bench-topology
+.NOTPARALLEL:
 
 build:
 	@$(PACKAGES) gcc libc6-dev
@@ -38,8 +40,15 @@ test-aarch64:
 	@$(PACKAGES) $(CROSS_TOOLS)
 	scripts/test-aarch64
 
-# PROGRAMS names a folder of prebuilt programs; see docs/performance.md.
-bench: build $(PEERS)/lib/libomp.so
+bench: bench-openmp bench-topology
+
+# ROOTS names a folder of captured roots; see docs/performance.md.
+bench-topology: build $(PEERS)/hwloc
+	python3 benches/topology.py --raddle $(RADDLE) --lstopo $(PEERS)/hwloc/bin/lstopo-no-graphics \
+	    $(if $(ROOTS),--roots '$(ROOTS)')
+
+# PROGRAMS names a folder of prebuilt programs.
+bench-openmp: build $(PEERS)/lib/libomp.so
 	@$(PACKAGES) $(COMPILERS) python3
 	python3 benches/openmp.py --raddle $(RADDLE) --peers $(PEERS) $(if $(PROGRAMS),--programs '$(PROGRAMS)')
 
@@ -50,6 +59,10 @@ $(PYTHON)/installed: requirements-test.txt
 	touch $@
 
 $(PEERS)/lib/libomp.so:
-	micromamba create -y -q -p $(abspath $(PEERS)) -c conda-forge llvm-openmp=23
-	micromamba create -y -q -p $(abspath $(PEERS))/gnu -c conda-forge libgomp=16
-	ln -sf ../gnu/lib/libgomp.so.1.0.0 $(PEERS)/lib/
+	$(CONDA) $(abspath $(PEERS))/llvm llvm-openmp=23
+	$(CONDA) $(abspath $(PEERS))/gnu libgomp=16
+	mkdir -p $(PEERS)/lib
+	ln -sf ../gnu/lib/libgomp.so.1.0.0 ../llvm/lib/libomp.so $(PEERS)/lib/
+
+$(PEERS)/hwloc:
+	$(CONDA) $(abspath $@) libhwloc=2.15

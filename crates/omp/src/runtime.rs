@@ -71,15 +71,23 @@ impl Runtime {
         let format = settings.affinity_format.as_deref().unwrap_or(affinity_format::DEFAULT);
         affinity_format::set(format.as_bytes());
 
-        let mask = initial_mask();
+        guard::undo_binding_by_idle_runtimes();
+        let own_mask = affinity::current().unwrap_or_else(|_| CpuSet::single(0));
+        // `--pin` may have given this thread a place already.
+        let mask = Some(CpuSet::union_of(&pin::places()))
+            .filter(|pinned| !pinned.is_empty())
+            .unwrap_or(own_mask.clone());
         let machine = OnceBox::new();
         let read_machine = || read_once(&machine, &mask);
         let layout = Layout::new(&Process, &mut settings, &mask, &read_machine);
-        if layout.allowed != mask {
-            // Workers inherit it. On failure they keep a mask that is still within the allowance.
-            let _ = affinity::bind(&layout.allowed);
-        }
+
+        // `std` tells the quota only together with the caller's mask, and unbound workers inherit
+        // that mask. If binding fails, the thread is still within its allowance.
+        let is_moved = layout.allowed != own_mask && affinity::bind(&layout.allowed).is_ok();
         let quota = std::thread::available_parallelism().map_or(usize::MAX, usize::from);
+        if is_moved && layout.initial_seat().is_some() {
+            let _ = affinity::bind(&own_mask);
+        }
         let runtime = Self {
             stack_bytes: settings.stack_bytes.unwrap_or_else(default_stack_bytes).into(),
             cpus: layout.allowed.len().min(quota) as u32,
@@ -123,14 +131,6 @@ impl Runtime {
             spin::set_limit(SPIN_OVER_QUOTA);
         }
     }
-}
-
-/// The affinity mask, without what an idle runtime or `--pin` has done to the calling thread.
-fn initial_mask() -> CpuSet {
-    guard::undo_binding_by_idle_runtimes();
-    let mask = affinity::current().unwrap_or_else(|_| CpuSet::single(0));
-    let pinned = CpuSet::union_of(&pin::places_within(&mask));
-    if pinned.len() > mask.len() && affinity::bind(&pinned).is_ok() { pinned } else { mask }
 }
 
 fn read_once<'a>(machine: &'a OnceBox<Machine>, allowed: &CpuSet) -> &'a Machine {

@@ -87,9 +87,9 @@ impl Thread {
     pub(crate) fn adopt() -> &'static Self {
         guard::check_new_objects();
         let thread = Self::new(Runtime::get()).begin();
-        // Binding the first thread at once keeps the pages it touches near its place. The program's
+        // Binding the main thread at once keeps the pages it touches near its place. The program's
         // other threads stay free until they lead a team.
-        if let (0, Some(seat)) = (thread.id, thread.home.leader().seat()) {
+        if let Some(seat) = thread.home.leader().seat().filter(|_| affinity::is_main_thread()) {
             thread.move_to(seat.place);
         }
         thread

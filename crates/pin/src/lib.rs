@@ -72,7 +72,8 @@ unsafe extern "C" fn pthread_create(
             return error;
         }
         let taken = plan.take_seat(origin.object);
-        let mask = affinity::kernel_mask(taken.cpus());
+        let mask =
+            affinity::kernel_mask(if origin.has_libomp { &plan.all_cpus } else { taken.cpus() });
         // If a CPU has gone away, the thread keeps its creator's.
         libc::pthread_setaffinity_np(*thread, size_of_val(&*mask), mask.as_ptr().cast());
         seat.get_or_init(|| taken);
@@ -113,16 +114,18 @@ struct Origin {
     is_openmp: bool,
     /// The program itself, or the C++ library, in which every `std::thread` starts.
     is_program: bool,
-    /// libomp keeps to the mask that the main thread has at its first call, and then binds it.
+    /// Whether libomp serves the process. It keeps to the mask of whichever thread calls it first,
+    /// so no thread may have a narrow one.
     has_libomp: bool,
 }
 
 impl Origin {
     fn of(code: usize) -> Self {
-        let (mut origin, mut position) = (Self::default(), 0);
+        let (mut origin, mut position, mut has_ours) = (Self::default(), 0, false);
         for_each_loaded_object(|object| {
             let path = object.path();
-            origin.has_libomp |= is_replaced_runtime(&path) && stem(&path) != stem(LIBRARY);
+            has_ours |= path.ends_with(LIBRARY);
+            origin.has_libomp |= !has_ours && matches!(stem(&path), "libomp" | "libiomp5");
             if object.contains(code) {
                 origin.is_openmp = is_replaced_runtime(&path);
                 origin.is_program = position == 0 || matches!(stem(&path), "libstdc++" | "libc++");

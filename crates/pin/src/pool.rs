@@ -13,6 +13,7 @@ static PLAN: AtomicPtr<Plan> = AtomicPtr::new(ptr::null_mut());
 
 pub(crate) struct Plan {
     places: Vec<CpuSet>,
+    pub(crate) all_cpus: CpuSet,
     pools: Mutex<BTreeMap<usize, Pool>>,
     has_seated_main_thread: AtomicBool,
     process: u32,
@@ -38,9 +39,10 @@ impl Plan {
     pub(crate) fn get() -> Option<&'static Self> {
         let mut latest = Self::latest();
         if latest.is_none_or(Self::is_parents) {
-            let places = pin::places_within(&affinity::current().ok()?);
+            let places = pin::places();
             let (process, has_seated_main_thread) = (std::process::id(), false.into());
             let plan = Box::into_raw(Box::new(Self {
+                all_cpus: CpuSet::union_of(&places),
                 places,
                 pools: Mutex::default(),
                 has_seated_main_thread,
@@ -89,9 +91,8 @@ impl Plan {
 
     /// Binds the caller to the first place if it is the main thread, and has not bound itself.
     pub(crate) fn seat_main_thread(&self) {
-        // SAFETY: the call has no arguments and no preconditions.
-        let is_main = unsafe { libc::syscall(libc::SYS_gettid) } == i64::from(std::process::id());
-        if is_main && affinity::current().is_ok_and(|mask| mask == CpuSet::union_of(&self.places)) {
+        if affinity::is_main_thread() && affinity::current().is_ok_and(|mask| mask == self.all_cpus)
+        {
             self.has_seated_main_thread.store(affinity::bind(&self.places[0]).is_ok(), Relaxed);
         }
     }
@@ -103,7 +104,7 @@ extern "C" fn free_the_child() {
         Plan::latest().filter(|plan| plan.has_seated_main_thread.swap(false, Relaxed))
     {
         // On failure the child keeps its parent's place, which is within the allowance.
-        let _ = affinity::bind(&CpuSet::union_of(&plan.places));
+        let _ = affinity::bind(&plan.all_cpus);
     }
 }
 

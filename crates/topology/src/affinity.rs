@@ -9,10 +9,23 @@ const _: () = assert!(cfg!(target_endian = "little"));
 
 /// The CPUs that the calling thread may run on. The kernel has applied the cpuset to it.
 pub fn current() -> io::Result<CpuSet> {
+    of_thread(0)
+}
+
+pub(crate) fn of_main_thread() -> io::Result<CpuSet> {
+    of_thread(std::process::id())
+}
+
+pub fn is_main_thread() -> bool {
+    // SAFETY: the call has no arguments and no preconditions.
+    i64::from(std::process::id()) == unsafe { libc::syscall(libc::SYS_gettid) }
+}
+
+fn of_thread(id: u32) -> io::Result<CpuSet> {
     let mut words = vec![0u32; MAX_CPUS as usize / 32];
     // SAFETY: the kernel writes at most the stated number of bytes, which `words` has.
     let filled = checked(unsafe {
-        libc::syscall(libc::SYS_sched_getaffinity, 0, size_of_val(&*words), words.as_mut_ptr())
+        libc::syscall(libc::SYS_sched_getaffinity, id, size_of_val(&*words), words.as_mut_ptr())
     })?;
     Ok(CpuSet::from_words(&words[..filled / 4]))
 }

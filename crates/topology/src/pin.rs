@@ -1,6 +1,6 @@
 //! How `raddle run --pin` hands its places to the libraries in the program.
 
-use crate::CpuSet;
+use crate::{CpuSet, affinity};
 
 /// The places as CPU lists, with `@` between them.
 pub const VARIABLE: &str = "RADDLE_PIN";
@@ -9,12 +9,13 @@ pub fn encode(places: &[CpuSet]) -> String {
     places.iter().map(CpuSet::to_string).collect::<Vec<_>>().join("@")
 }
 
-/// The places for a thread whose affinity mask is `mask`. Empty without `--pin`.
+/// The places that this process may use. Empty without `--pin`.
 ///
-/// A mask of just the first place is taken to be the work of `--pin` itself, which has put the main
-/// thread there, and does not limit the other threads. Any other mask is the user's, and does.
-pub fn places_within(mask: &CpuSet) -> Vec<CpuSet> {
-    let text = std::env::var(VARIABLE).unwrap_or_default();
+/// The main thread's mask limits them, as the user may have narrowed it further in. But a mask of
+/// just the first place is taken to be the work of `--pin` itself.
+pub fn places() -> Vec<CpuSet> {
+    let Ok(text) = std::env::var(VARIABLE) else { return Vec::new() };
+    let mask = &affinity::of_main_thread().unwrap_or_default();
     let mut places: Vec<CpuSet> = text.split('@').filter_map(|place| place.parse().ok()).collect();
     if places.first() != Some(mask) {
         places.iter_mut().for_each(|place| *place = place.intersection(mask));

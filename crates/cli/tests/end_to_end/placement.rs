@@ -109,19 +109,22 @@ fn pin_places_plain_threads() {
 }
 
 #[test]
-fn an_earlier_plain_thread_does_not_narrow_the_team() {
+fn plain_threads_do_not_narrow_the_team() {
     require!(GCC, CLANG);
     let Some([a, b]) = two_cpus() else { return skip("it needs two CPUs") };
     for compiler in [GCC, CLANG] {
         for runtime in ["raddle", "native"] {
-            let mut pinned = run(&[
-                "--pin",
-                &format!("{b},{a}"),
-                "--omp",
-                runtime,
-                &openmp(compiler, "probe.c"),
-            ]);
-            assert_eq!(pinned.arg("cpus_after_a_plain_thread").prints(), format!("{b} {a}"));
+            for situation in ["cpus_after_a_plain_thread", "cpus_from_a_plain_thread"] {
+                let options = [
+                    "--pin",
+                    &format!("{b},{a}"),
+                    "--omp",
+                    runtime,
+                    &openmp(compiler, "probe.c"),
+                    situation,
+                ];
+                assert_eq!(run(&options).prints(), format!("{b} {a}"));
+            }
         }
     }
 }

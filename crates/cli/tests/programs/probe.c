@@ -63,6 +63,13 @@ static void cpus_after_a_plain_thread(void) {
     cpus();
 }
 
+static void *lead(void *unused) { return cpus(), unused; }
+
+static void cpus_from_a_plain_thread(void) {
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, lead, NULL) == 0 && pthread_join(thread, NULL) == 0);
+}
+
 /* The NUMA nodes of the pages that each thread touches first. */
 static void pages(void) {
 #pragma omp parallel
@@ -170,6 +177,7 @@ int main(int argc, char **argv) {
     SITUATION(cpus);
     SITUATION(cpus_after_a_plain_thread);
     SITUATION(nested_cpus);
+    SITUATION(cpus_from_a_plain_thread);
     SITUATION(pages);
     SITUATION(many_regions);
     SITUATION(places);

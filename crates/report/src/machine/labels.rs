@@ -22,7 +22,8 @@ pub(super) fn totals(machine: &Machine) -> String {
     ];
     let counts =
         counts.iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(*number, noun));
-    let bytes = machine.nodes.iter().filter_map(|node| node.bytes).reduce(u64::saturating_add);
+    let bytes =
+        machine.nodes.iter().try_fold(0u64, |sum, node| Some(sum.saturating_add(node.bytes?)));
     counts
         .chain(bytes.map(|bytes| format!("{} of memory", size(bytes))))
         .collect::<Vec<_>>()
