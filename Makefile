@@ -5,7 +5,7 @@ PACKAGES := scripts/debian-packages
 CONDA := micromamba create -y -q -c conda-forge -p
 
 COMPILERS := gcc g++ libc6-dev gfortran clang-22 flang-22 libomp-22-dev libclang-rt-22-dev
-TEST_PROGRAMS := bzip2 hwloc-nox pkg-config strace util-linux qemu-system-x86 busybox-static \
+TEST_PROGRAMS := bzip2 hwloc-nox pkg-config strace util-linux qemu-system-x86 \
     par2 primecount fasttree imagemagick xtb
 CROSS_TOOLS := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user clang-22 libomp-22-dev
 
@@ -33,7 +33,7 @@ lint: $(PYTHON)/installed
 
 test-native: $(PYTHON)/installed
 	@$(PACKAGES) $(COMPILERS) $(TEST_PROGRAMS)
-	@scripts/guest-kernel .tools/vmlinuz
+	@scripts/guest-files .tools/guest
 	cargo test --locked --workspace
 
 test-aarch64:
@@ -50,7 +50,8 @@ bench-topology: build $(PEERS)/hwloc
 # PROGRAMS names a folder of prebuilt programs.
 bench-openmp: build $(PEERS)/lib/libomp.so
 	@$(PACKAGES) $(COMPILERS) python3
-	python3 benches/openmp.py --raddle $(RADDLE) --peers $(PEERS) $(if $(PROGRAMS),--programs '$(PROGRAMS)')
+	python3 benches/openmp.py --raddle $(RADDLE) --peers $(PEERS) \
+	    $(if $(PROGRAMS),--programs '$(PROGRAMS)')
 
 $(PYTHON)/installed: requirements-test.txt
 	@$(PACKAGES) gcc libc6-dev python3-venv

@@ -194,8 +194,8 @@ def main() -> None:
         type=Path,
         help="a folder of prebuilt NAME.gcc and NAME.clang, with arguments in NAME.args",
     )
-    parser.add_argument("--rounds", type=int, default=100, help="samples of each construct")
-    parser.add_argument("--program-rounds", type=int, default=9, help="runs of each program")
+    parser.add_argument("--rounds", type=int, default=200, help="samples of each construct")
+    parser.add_argument("--program-rounds", type=int, default=11, help="runs of each program")
     parser.add_argument("--only", choices=parts, action="append")
     options = parser.parse_args()
     if missing := [compiler for compiler in COMPILERS.values() if not shutil.which(compiler)]:

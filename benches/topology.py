@@ -27,7 +27,7 @@ def run(command: Sequence[str], settings: Mapping[str, str]) -> tuple[float, flo
     quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
     env = {**os.environ, **settings}
     start = time.perf_counter()
-    _, status, usage = os.wait4(os.posix_spawnp(command[0], command, env, file_actions=quiet), 0)
+    _, status, usage = os.wait4(os.posix_spawnp(command[0], [*command], env, file_actions=quiet), 0)
     elapsed = time.perf_counter() - start
     if status != 0:
         raise SystemExit(f"{' '.join(command)} failed")

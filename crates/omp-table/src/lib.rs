@@ -26,7 +26,7 @@ pub fn gnu_entry_points() -> impl Iterator<Item = (&'static str, &'static str)> 
     })
 }
 
-/// The public entry points of libomp 23 that libgomp does not have.
+/// The public entry points of libomp 23 and libiomp5 that libgomp does not have.
 pub fn llvm_entry_points() -> impl Iterator<Item = &'static str> {
     words(include_str!("llvm.txt"))
 }

@@ -1,58 +1,31 @@
-//! A lock that its owning task may take again. It fits the eight bytes that every compiler gives it.
-//!
-//! Only the holder writes `owner`: its own name after taking the lock, and zero before releasing
-//! it. So a task that reads its own name there holds the lock.
+//! A lock that its owning task may take again. The task keeps the depth.
 
 use std::cell::{Cell, RefCell};
+use std::num::NonZeroU32;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use raddle_omp_sync::Lock;
+use raddle_omp_sync::OwnedLock;
 
 use crate::Member;
 
 #[derive(Default)]
-#[repr(C)]
-pub struct NestLock {
-    lock: Lock,
-    owner: AtomicU32,
-}
+#[repr(transparent)]
+pub struct NestLock(OwnedLock);
 
 impl NestLock {
+    /// The new depth, or zero if another task holds the lock and this one does not wait.
     #[inline]
-    pub fn acquire(&self) {
-        self.acquire_with(|lock| {
-            lock.acquire();
-            true
-        });
-    }
-
-    /// The new depth, or zero if another task holds the lock.
-    #[inline]
-    pub fn try_acquire(&self) -> u32 {
-        self.acquire_with(Lock::try_acquire)
+    pub fn acquire(&self, waits: bool) -> u32 {
+        let owned = &Member::current().owned_locks;
+        let name = owned.name();
+        if self.0.is_held_by(name) { owned.raise(self) } else { self.0.acquire(name, waits).into() }
     }
 
     #[inline]
     pub fn release(&self) {
-        if Member::current().owned_locks.lower(self) {
-            return;
-        }
-        self.owner.store(0, Relaxed);
-        self.lock.release();
-    }
-
-    #[inline]
-    fn acquire_with(&self, take: impl FnOnce(&Lock) -> bool) -> u32 {
-        let owned = &Member::current().owned_locks;
-        let name = owned.name();
-        if self.owner.load(Relaxed) == name {
-            owned.raise(self)
-        } else if take(&self.lock) {
-            self.owner.store(name, Relaxed);
-            1
-        } else {
-            0
+        if !Member::current().owned_locks.lower(self) {
+            self.0.release();
         }
     }
 }
@@ -60,20 +33,22 @@ impl NestLock {
 /// A task's side of the nestable locks that it holds.
 #[derive(Default)]
 pub(crate) struct OwnedLocks {
-    /// Zero until the task needs a name.
-    name: Cell<u32>,
+    /// `None` until the task needs one.
+    name: Cell<Option<NonZeroU32>>,
     /// The depths of the locks held more than once, the latest last.
     depths: RefCell<Vec<(*const NestLock, u32)>>,
 }
 
 impl OwnedLocks {
     #[inline]
-    fn name(&self) -> u32 {
+    fn name(&self) -> NonZeroU32 {
         static NAMES_TAKEN: AtomicU32 = AtomicU32::new(0);
-        while self.name.get() == 0 {
-            self.name.set(NAMES_TAKEN.fetch_add(1, Relaxed).wrapping_add(1));
-        }
-        self.name.get()
+        let name = self
+            .name
+            .get()
+            .unwrap_or_else(|| NonZeroU32::MIN.saturating_add(NAMES_TAKEN.fetch_add(1, Relaxed)));
+        self.name.set(Some(name));
+        name
     }
 
     fn raise(&self, lock: *const NestLock) -> u32 {

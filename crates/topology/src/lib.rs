@@ -23,5 +23,5 @@ pub use description::{
     Processor,
 };
 pub use live::TOPOLOGY_VARIABLE;
-pub use machine::{MAX_DEPTH, MAX_NODES, MAX_OBJECTS, Machine};
+pub use machine::{MAX_DEPTH, MAX_NODES, MAX_OBJECTS, MAX_RANGES, Machine};
 pub use root::{Folder, Root};

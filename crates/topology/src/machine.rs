@@ -8,6 +8,8 @@ use crate::{CpuSet, Description, Kind, MAX_CPUS, Node, NodeSet, Object, nesting}
 
 pub const MAX_DEPTH: usize = 64;
 pub const MAX_OBJECTS: usize = 1 << 20;
+/// In all the CPU sets together.
+pub const MAX_RANGES: usize = 1 << 24;
 /// Linux itself stops at 1,024.
 pub const MAX_NODES: usize = 8192;
 
@@ -215,6 +217,8 @@ fn check_limits(facts: &Description) -> Result<(), String> {
         Err(format!("it has more than the limit of {MAX_OBJECTS} objects"))
     } else if facts.nodes.len() > MAX_NODES || facts.nodes.iter().any(|node| node.id >= MAX_CPUS) {
         Err(format!("it has more than the limit of {MAX_NODES} NUMA nodes"))
+    } else if (facts.devices.len() + facts.nodes.len()) * facts.cpus.runs().len() > MAX_RANGES {
+        Err(format!("its CPU sets come to more than the limit of {MAX_RANGES} ranges"))
     } else if sets.map(CpuSet::len).sum::<usize>() > MAX_DEPTH * MAX_CPUS as usize {
         Err(format!("objects nest deeper than the limit of {MAX_DEPTH}"))
     } else {

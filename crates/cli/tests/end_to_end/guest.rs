@@ -103,13 +103,14 @@ while [ $# -gt 0 ]; do
 done
 # `pthread_exit` loads this.
 ldd bin/gnu | grep -o '/[^ ]*libc.so' | while read -r libc; do cp --parents "${libc%/*}/libgcc_s.so.1" .; done
-find . | busybox cpio -o -H newc > ../initrd 2>/dev/null"#;
+find . | bin/busybox cpio -o -H newc > ../initrd 2>/dev/null"#;
 
 #[test]
 fn threads_and_pages_land_where_asked() {
     require_that!(cfg!(target_arch = "x86_64"), "the guest runs this machine's x86-64 programs");
-    let kernel = checkout().join(".tools/vmlinuz");
-    require!(QEMU, "/bin/busybox", "strip", GCC, CLANG, kernel);
+    let [kernel, busybox] =
+        ["vmlinuz", "busybox"].map(|name| checkout().join(".tools/guest").join(name));
+    require!(QEMU, busybox, "strip", GCC, CLANG, kernel);
     let folder = scratch();
     let steps: String = STEPS.iter().map(|(step, _)| format!("echo STEP; {step}\n")).collect();
     write_script(
@@ -117,7 +118,7 @@ fn threads_and_pages_land_where_asked() {
         &format!("{PROLOGUE}{steps}echo STEP; poweroff -f\n"),
     );
     let mut pack = command("sh");
-    pack.args(["-ec", PACK, "sh", "busybox", "/bin/busybox", "raddle", RADDLE]);
+    pack.args(["-ec", PACK, "sh", "busybox", busybox.to_str().unwrap(), "raddle", RADDLE]);
     pack.args(["gnu", &openmp(GCC, "probe.c"), "llvm", &openmp(CLANG, "probe.c")]);
     pack.args(["stress", &openmp(CLANG, "stress.c"), "pthreads", &compile(GCC, "pthreads.c", &[])]);
     pack.current_dir(&folder).succeeds();

@@ -123,17 +123,23 @@ static void forks(void) {
     threads();
 }
 
-/* The state of the other thread, well after the last region: R for running, S for sleeping. */
+/* Whether an idle worker goes to sleep (S) before it has burnt 50 ms of CPU time, or not (R). */
 static void idle(void) {
-    pid_t worker = 0;
+    char path[64], state = 'R';
+    clockid_t clock;
+    struct timespec burnt = {0};
 #pragma omp parallel num_threads(2)
-    if (omp_get_thread_num() == 1) worker = gettid();
-    usleep(150 * 1000);
-    char path[64], state;
-    sprintf(path, "/proc/self/task/%d/stat", worker);
-    FILE *file = fopen(path, "r");
-    CHECK(file && fscanf(file, "%*d %*s %c", &state) == 1);
-    printf("%c\n", state);
+    if (omp_get_thread_num() == 1) {
+        sprintf(path, "/proc/self/task/%d/stat", gettid());
+        CHECK(pthread_getcpuclockid(pthread_self(), &clock) == 0);
+    }
+    while (state != 'S' && burnt.tv_sec == 0 && burnt.tv_nsec < 50 * 1000 * 1000) {
+        usleep(1000);
+        FILE *file = fopen(path, "r");
+        CHECK(file && fscanf(file, "%*d %*s %c", &state) == 1 && clock_gettime(clock, &burnt) == 0);
+        fclose(file);
+    }
+    printf("%c\n", state == 'S' ? 'S' : 'R');
 }
 
 __attribute__((noinline)) static void use_40_megabytes(void) {

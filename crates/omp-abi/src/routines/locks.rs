@@ -39,7 +39,7 @@ extern "C" fn omp_init_nest_lock(lock: Out<NestLock>) {
 
 #[unsafe(no_mangle)]
 extern "C" fn omp_set_nest_lock(lock: &NestLock) {
-    lock.acquire();
+    lock.acquire(true);
 }
 
 #[unsafe(no_mangle)]
@@ -49,7 +49,7 @@ extern "C" fn omp_unset_nest_lock(lock: &NestLock) {
 
 #[unsafe(no_mangle)]
 extern "C" fn omp_test_nest_lock(lock: &NestLock) -> i32 {
-    lock.try_acquire() as i32
+    lock.acquire(false) as i32
 }
 
 /// The forms that Intel's compilers call, with a location and a thread id first.

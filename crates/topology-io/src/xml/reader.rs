@@ -7,7 +7,7 @@ use std::str::FromStr;
 use quick_xml::events::{BytesStart, Event};
 use raddle_topology::{
     Cache, CacheUse, CoreKind, CpuSet, Description, Device, DeviceKind, Kind, MAX_CPUS, MAX_DEPTH,
-    MAX_NODES, MAX_OBJECTS, Node, Object, Pci,
+    MAX_NODES, MAX_OBJECTS, MAX_RANGES, Node, Object, Pci,
 };
 
 use super::LATENCY_KIND;
@@ -126,6 +126,8 @@ struct State {
     open: Vec<Open>,
     is_format_3: bool,
     cpus: Vec<u32>,
+    /// In the CPU sets kept so far. A device copies its parent's, in far less text.
+    ranges: usize,
     allowed: (Option<CpuSet>, Option<CpuSet>),
     /// Positions in `facts.nodes`, by `gp_index`.
     nodes: HashMap<u64, usize>,
@@ -190,6 +192,9 @@ impl State {
         self.open.push(open);
         let Description { objects, nodes, devices, core_kinds, .. } = &self.facts;
         match objects.len() + nodes.len() + devices.len() + core_kinds.len() + self.cpus.len() {
+            _ if self.ranges > MAX_RANGES => {
+                Err(format!("its CPU sets come to more than the limit of {MAX_RANGES} ranges"))
+            }
             ..=MAX_OBJECTS => Ok(()),
             _ => Err(format!("it has more than the limit of {MAX_OBJECTS} objects")),
         }
@@ -223,6 +228,7 @@ impl State {
                 .ok_or_else(|| format!("{name:.40?} is not a type of object"))?,
         };
         let cpus = element.required("cpuset", element.set("cpuset")?)?;
+        self.ranges += cpus.runs().len();
         let (id, subtype) =
             (element.number::<u32>("os_index")?, element.get("subtype").map(String::from));
         let numbered = || element.required("os_index", id.filter(|&id| id < MAX_CPUS));
@@ -276,6 +282,7 @@ impl State {
             self.open.iter().rev().find_map(|open| {
                 if let Open::Cpus(cpus) = open { Some(cpus.clone()) } else { None }
             });
+        self.ranges += above.as_ref().map_or(0, |cpus| cpus.runs().len());
         self.facts.devices.push(Device {
             kind,
             names: Vec::new(),
