@@ -154,7 +154,8 @@ fn unpack(word: i64) -> (u64, i64) {
 
 #[test]
 fn each_chunk_runs_once_and_the_final_one_last() {
-    const CHUNKS: u64 = 9;
+    // Enough for a batch that a thief takes only part of.
+    const CHUNKS: u64 = 12;
     crate::os::explore(
         2,
         2,
