@@ -58,7 +58,11 @@ pub fn save(
     let failure = |source| Error::Write { path: path.into(), source };
     let mut contents = Vec::new();
     write(&mut contents).map_err(failure)?;
-    if path.starts_with("/dev") || path.exists() && !path.is_file() {
+    // A name for an open stream may lead to a regular file, which is not ours to replace.
+    let is_stream = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"]
+        .iter()
+        .any(|name| path.starts_with(name));
+    if is_stream || path.exists() && !path.is_file() {
         return std::fs::write(path, contents).map_err(failure);
     }
     raddle_launch::write_whole(&path.canonicalize().unwrap_or(path.into()), &contents, 0o666)

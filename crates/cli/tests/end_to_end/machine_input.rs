@@ -35,6 +35,14 @@ fn files_as_people_save_them_give_the_same_machine() {
 }
 
 #[test]
+fn a_machine_file_of_version_1_opens_whole() {
+    let stored = checkout().join("crates/cli/tests/stored/machine-1.json");
+    let parsed = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
+    let rewritten = raddle(&["topo", "capture", "-", "--input"]).arg(&stored).prints();
+    assert_eq!(parsed(&rewritten), parsed(&fs::read_to_string(stored).unwrap()));
+}
+
+#[test]
 fn a_bad_file_names_its_cause() {
     let (xml, json) = (small("xml"), small("json"));
     for (contents, cause) in [
