@@ -83,10 +83,9 @@ fn a_need_that_shows_later_stops_the_program() {
             .outcome()
             .says(126, &[&library, cause, "--omp native"]);
         assert_eq!(stopped.stdout.lines().count(), 1, "the output so far is kept");
-        assert_eq!(
-            run(&["--omp", "native", &host(), &plain, &library]).prints().lines().count(),
-            2
-        );
+        // Preloaded, since libgomp crashes if `dlclose` unmaps it under its spinning threads.
+        let mut native = run(&["--omp", "native", &host(), &plain, &library]);
+        assert_eq!(native.env("LD_PRELOAD", "libgomp.so.1").prints().lines().count(), 2);
     }
     let child = program(&["-DLACKING"]);
     run(&["env", &child]).outcome().says(126, &[&child, "--omp native"]);
