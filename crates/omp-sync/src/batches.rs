@@ -10,14 +10,14 @@
 //! there. Only the owner fills the word, when it is empty, and thieves leave an empty word alone.
 //! A member stops only when its own word is empty, so no chunk is left.
 //!
-//! Balance: a member marks its word `REFILLING` before it takes a batch from the counter. The
-//! counter's acquire and release show that mark to whoever finds the counter run out, and a thief
-//! waits for the mark to go instead of leaving too soon.
+//! Balance: a member marks its word `REFILLING` before it takes chunks from the counter or from
+//! another member. Those operations acquire and release, so whoever finds the chunks gone sees the
+//! mark, and waits for it to go instead of leaving too soon. Nobody waits while marked.
 //!
-//! Compilers take `lastprivate` values from the chunk that a thread ran last. So whoever draws the
-//! loop's final chunk puts it aside until nothing else is left.
+//! Compilers take `lastprivate` values from the chunk that a thread ran last. So the loop's final
+//! chunk is in no batch: it goes to the first member that finds nothing else.
 
-use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use crate::Share;
 use crate::os::{AtomicI64, Spinner, rough_nanoseconds};
@@ -37,12 +37,10 @@ pub struct Batcher<'a> {
     share: Share<'a>,
     own: &'a AtomicI64,
     member: usize,
-    chunks: u64,
+    final_chunk: u64,
     size: u64,
     refilled_at: Option<u64>,
     counter_ran_out: bool,
-    owes_final_chunk: bool,
-    finished: bool,
 }
 
 impl<'a> Batcher<'a> {
@@ -52,40 +50,29 @@ impl<'a> Batcher<'a> {
             share,
             own: share.batch(member),
             member,
-            chunks,
+            final_chunk: chunks - 1,
             size: 1,
             refilled_at: None,
             counter_ran_out: false,
-            owes_final_chunk: false,
-            finished: false,
         })
     }
 
-    /// A chunk from the member's own batch. Any result but a chunk before the final one must go
-    /// through [`Self::settle`].
+    /// A chunk from the member's own batch. After `None`, go on to [`Self::look_further`].
     #[inline]
     pub fn draw(&self) -> Option<u64> {
         if self.size == 1 {
             return None;
         }
-        let (end, left) = unpack(self.own.fetch_sub(ONE_CHUNK, Relaxed));
+        let (end, left) = unpack(self.own.fetch_sub(ONE_CHUNK, Acquire));
         (left > 0).then(|| end - left as u64)
     }
 
-    /// The chunk to run after `drawn` came out, or `None` when the member is done.
-    pub fn settle(&mut self, mut drawn: Option<u64>) -> Option<u64> {
-        while !self.finished {
-            match drawn {
-                Some(chunk) if chunk + 1 != self.chunks => return drawn,
-                Some(_) => self.owes_final_chunk = true,
-                None => {}
-            }
-            drawn = self.refill().or_else(|| self.steal());
-            self.finished = drawn.is_none();
-        }
-        // Failed draws count the word down, and it outlives the loop.
-        self.own.store(0, Relaxed);
-        std::mem::take(&mut self.owes_final_chunk).then(|| self.chunks - 1)
+    /// After `None`, or after the final chunk, the member is done.
+    pub fn look_further(&mut self) -> Option<u64> {
+        self.refill().or_else(|| self.steal()).or_else(|| {
+            let taken = &self.share.counter().final_chunk_is_taken;
+            (!taken.load(Relaxed) && !taken.swap(true, Relaxed)).then_some(self.final_chunk)
+        })
     }
 
     fn refill(&mut self) -> Option<u64> {
@@ -99,15 +86,15 @@ impl<'a> Batcher<'a> {
             counter.has_batches.store(true, Relaxed);
         }
         let start = counter.next_chunk.fetch_add(self.size, AcqRel);
-        self.counter_ran_out = start + self.size >= self.chunks;
-        self.keep(start, self.chunks.min(start + self.size))
+        self.counter_ran_out = start + self.size >= self.final_chunk;
+        self.keep(start, self.final_chunk.min(start + self.size))
     }
 
     fn resize(&mut self) {
         let now = rough_nanoseconds();
         let Some(before) = self.refilled_at.replace(now) else { return };
         let wanted = self.size * BATCH_NANOSECONDS / now.wrapping_sub(before).max(1);
-        let fair = self.chunks / (2 * self.share.members() as u64);
+        let fair = (self.final_chunk + 1) / (2 * self.share.members() as u64);
         self.size = wanted.min(self.size * MAX_GROWTH).min(fair).clamp(1, MAX_BATCH);
     }
 
@@ -117,21 +104,23 @@ impl<'a> Batcher<'a> {
         }
         for victim in (self.member + 1..self.share.members()).chain(0..self.member) {
             let (batch, mut spinner) = (self.share.batch(victim), Spinner::new());
-            let mut word = batch.load(Relaxed);
+            let mut word = batch.load(Acquire);
             while word == REFILLING {
                 spinner.spin_or_nap();
-                word = batch.load(Relaxed);
+                word = batch.load(Acquire);
             }
             while let (end, left @ 1..) = unpack(word) {
                 let stolen = (left as u64).div_ceil(2);
                 let rest = pack(end - stolen, left as u64 - stolen);
-                match batch.compare_exchange(word, rest, Relaxed, Relaxed) {
+                self.own.store(REFILLING, Relaxed);
+                match batch.compare_exchange(word, rest, AcqRel, Acquire) {
                     Ok(_) => {
                         self.size = stolen;
                         return self.keep(end - stolen, end);
                     }
                     Err(changed) => word = changed,
                 }
+                self.own.store(0, Relaxed);
             }
         }
         None
@@ -153,7 +142,7 @@ fn unpack(word: i64) -> (u64, i64) {
 }
 
 #[test]
-fn each_chunk_runs_once_and_the_final_one_last() {
+fn each_chunk_runs_once_and_none_is_left_after_the_final_one() {
     // Enough for a batch that a thief takes only part of.
     const CHUNKS: u64 = 12;
     crate::os::explore(
@@ -164,10 +153,15 @@ fn each_chunk_runs_once_and_the_final_one_last() {
             // SAFETY: each of the two members has one position, and takes one share.
             let share = unsafe { shares.advance(&mut crate::Position::default()) };
             let mut batcher = Batcher::new(share, member, CHUNKS).unwrap();
-            std::iter::from_fn(|| batcher.settle(batcher.draw())).collect()
+            let mut ran = Vec::new();
+            while ran.last() != Some(&(CHUNKS - 1))
+                && let Some(chunk) = batcher.draw().or_else(|| batcher.look_further())
+            {
+                ran.push(chunk);
+            }
+            ran
         },
         |_, ran: Vec<Vec<u64>>| {
-            assert!(ran.iter().any(|chunks| chunks.last() == Some(&(CHUNKS - 1))), "{ran:?}");
             let mut all = ran.concat();
             all.sort_unstable();
             assert_eq!(all, Vec::from_iter(0..CHUNKS));

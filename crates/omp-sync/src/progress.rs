@@ -9,7 +9,7 @@
 //! A report is a plain release store, since there is one per iteration. Waiters therefore nap
 //! instead of sleeping.
 
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::Padded;
 use crate::os::{AtomicU64, Spinner};
@@ -30,6 +30,15 @@ impl Progress {
     #[inline]
     pub fn report(&self, chunk: u64, end: u64) {
         self.slot(chunk).store(end, Release);
+    }
+
+    /// Says that `chunk`, which goes up to `end`, is over. If its last iteration has reported, the
+    /// slot may have a new writer already, and must be left alone.
+    #[inline]
+    pub fn finish(&self, chunk: u64, end: u64) {
+        if self.slot(chunk).load(Relaxed) < end {
+            self.report(chunk, end);
+        }
     }
 
     /// Waits until the iterations of `chunk` below `end` are done. Returns how far they are.
@@ -67,6 +76,7 @@ fn a_slot_changes_hands_without_losing_a_dependence() {
                 }
                 data[chunk as usize].increment();
                 progress.report(chunk, chunk + 1);
+                progress.finish(chunk, chunk + 1);
             }
         },
         |(progress, _), _| assert_eq!([progress.wait_for(2, 0), progress.wait_for(3, 0)], [3, 4]),

@@ -22,6 +22,7 @@ const BLOCK_LENGTH: usize = if cfg!(test) { 1 } else { 16 };
 pub struct Counter {
     pub(crate) next_chunk: AtomicU64,
     pub(crate) has_batches: AtomicBool,
+    pub(crate) final_chunk_is_taken: AtomicBool,
 }
 
 impl Counter {

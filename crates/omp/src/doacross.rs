@@ -160,7 +160,7 @@ impl Doacross {
         if let Some(running) =
             self.running.as_mut().filter(|running| !running.own_points.is_empty())
         {
-            running.progress.report(running.own_chunk, std::mem::take(&mut running.own_points).end);
+            running.progress.finish(running.own_chunk, std::mem::take(&mut running.own_points).end);
         }
     }
 }

@@ -291,7 +291,7 @@ impl Worksharing {
     #[inline(never)]
     fn deliver_drawn(&mut self, mut drawn: Option<u64>, deliver: impl FnOnce(Chunk)) -> bool {
         if let Source::Batches(batcher) = &mut self.source {
-            drawn = batcher.settle(drawn);
+            drawn = drawn.or_else(|| batcher.look_further());
         }
         let Some((chunk, range)) = drawn.and_then(|chunk| Some((chunk, self.chunks.range(chunk)?)))
         else {

@@ -158,7 +158,7 @@ int main(void) {
     other_schedules();
     runtime_schedules();
     assignments();
-    a_stalled_iteration_holds_up_no_other();
+    for (int round = 0; round < 100; round++) a_stalled_iteration_holds_up_no_other();
     a_thread_can_run_far_ahead();
     shared_scratch();
     orphaned();
