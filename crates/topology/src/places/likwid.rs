@@ -136,14 +136,15 @@ impl Resolver<'_> {
                 ));
             }
         };
-        self.spend(count, positive(count)?)?;
+        let wanted = positive(count)?;
+        self.spend(count, wanted)?;
         let at = |nth: usize| {
             ordered.get(
                 (nth / chunk).checked_mul(stride)?.checked_add(offset)?.checked_add(nth % chunk)?,
             )
         };
-        let cpus: Vec<u32> = (0..positive(count)?).map_while(at).copied().collect();
-        if cpus.len() < positive(count)? {
+        let cpus: Vec<u32> = (0..wanted).map_while(at).copied().collect();
+        if cpus.len() < wanted {
             return Err((
                 count,
                 format!(
@@ -180,10 +181,11 @@ impl Resolver<'_> {
         }
         let mut scattered = interleave(domains.iter().map(|cpus| self.cores_first(cpus)).collect());
         if let Some(count) = count {
-            if positive(count)? > scattered.len() {
+            let wanted = positive(count)?;
+            if wanted > scattered.len() {
                 return Err((count, format!("only {} CPUs may be used", scattered.len())));
             }
-            scattered.truncate(positive(count)?);
+            scattered.truncate(wanted);
         }
         let chosen = CpuSet::from_iter(scattered.iter().copied());
         let in_order = |cpus: &CpuSet| (self.machine)().in_logical_order(cpus);
