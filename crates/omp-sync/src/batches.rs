@@ -26,6 +26,8 @@ use crate::os::{AtomicI64, Spinner, rough_nanoseconds};
 const END_BITS: u32 = 44;
 const ONE_CHUNK: i64 = 1 << END_BITS;
 const REFILLING: i64 = i64::MIN;
+/// With fewer chunks for each member, the plain counter is quicker. Models need few to stay small.
+const FEWEST_CHUNKS_EACH: u64 = if cfg!(test) { 4 } else { 16 };
 const MAX_BATCH: u64 = 1 << 18;
 /// Batches aim to last this long, which makes the counter's cache miss negligible.
 const BATCH_NANOSECONDS: u64 = 20_000;
@@ -46,15 +48,17 @@ pub struct Batcher<'a> {
 impl<'a> Batcher<'a> {
     /// `None` if the loop has too few chunks to gain from batches, or too many to describe.
     pub fn new(share: Share<'a>, member: usize, chunks: u64) -> Option<Self> {
-        (4 * share.members() as u64..1 << (END_BITS - 1)).contains(&chunks).then(|| Self {
-            share,
-            own: share.batch(member),
-            member,
-            final_chunk: chunks - 1,
-            size: 1,
-            refilled_at: None,
-            counter_ran_out: false,
-        })
+        (FEWEST_CHUNKS_EACH * share.members() as u64..1 << (END_BITS - 1)).contains(&chunks).then(
+            || Self {
+                share,
+                own: share.batch(member),
+                member,
+                final_chunk: chunks - 1,
+                size: 1,
+                refilled_at: None,
+                counter_ran_out: false,
+            },
+        )
     }
 
     /// A chunk from the member's own batch. After `None`, go on to [`Self::look_further`].
