@@ -1,29 +1,10 @@
-/* Times OpenMP constructs. Each line of output is: case, ns per operation, and the cache-line
- * latency between the first two threads before and after, in ns. Nothing is subtracted. A case
- * whose result is wrong is left out. Arguments name the cases to run. */
-#include <omp.h>
-#include <stdatomic.h>
-#include <stdio.h>
-#include <string.h>
-#include <time.h>
+/* Times OpenMP constructs. */
+#include "timing.h"
 
-enum { LOOP = 1024, PROBE_TRIPS = 300 };
-static const double SAMPLE_NS = 2e6;
+enum { LOOP = 1024 };
 
-static int threads;
 static struct { _Alignas(128) long value; } counter;
 static struct { _Alignas(128) omp_lock_t lock; } shared;
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1e9 + time.tv_nsec;
-}
-
-/* A body that the compiler cannot remove. */
-static inline void keep(long value) { __asm__ volatile("" : : "r"(value)); }
-
-/* Every case does n operations and says whether the result was right. */
 
 static int parallel(long n) {
     for (long i = 0; i < n; i++) {
@@ -115,7 +96,6 @@ static int ordered(long n) {
     return misplaced == 0;
 }
 
-#define PRAGMA(text) _Pragma(#text)
 #define LOOPS(name, loops, iterations, ...)                   \
     static int name(long n) {                                 \
         long ran = 0;                                         \
@@ -142,49 +122,14 @@ static int thread_num(long n) {
     return 1;
 }
 
-/* One way, by plain stores and loads of one line. Zero for a team that would fight for CPUs. */
-static double latency(void) {
-    static struct { _Alignas(128) atomic_int turn; } line;
-    double start = 0, end = 0;
-    if (threads != 2) return 0;
-    line.turn = 0;
-#pragma omp parallel
-    {
-        int self = omp_get_thread_num();
-        for (int turn = self; turn <= 2 * PROBE_TRIPS + 2; turn += 2) {
-            while (atomic_load_explicit(&line.turn, memory_order_acquire) != turn) {}
-            if (turn == 2) start = now();
-            atomic_store_explicit(&line.turn, turn + 1, memory_order_release);
-        }
-        if (self == 0) end = now();
-    }
-    return (end - start) / (2 * PROBE_TRIPS);
-}
-
-static void measure(const char *name, int (*run)(long)) {
-    long n = 16;
-    double elapsed, before;
-    for (;; n *= 2) {
-        before = latency();
-        double start = now();
-        if (!run(n)) return;
-        if ((elapsed = now() - start) > SAMPLE_NS && n > 64) break;
-    }
-    printf("%s %.3f %.1f %.1f\n", name, elapsed / n, before, latency());
-}
-
 int main(int argc, char **argv) {
-#define CASE(name) {#name, name}
-    static const struct { const char *name; int (*run)(long); } cases[] = {
+#define CASE(name) {#name, name, 128, 1}
+    static const struct timed_case cases[] = {
         CASE(parallel), CASE(reduction), CASE(barrier), CASE(static_for), CASE(single),
         CASE(critical), CASE(contended_lock), CASE(free_lock), CASE(ordered),
         CASE(dynamic_iteration), CASE(dynamic_16), CASE(dynamic_1024), CASE(guided_1024),
         CASE(thread_num),
     };
-    threads = omp_get_max_threads();
     omp_init_lock(&shared.lock);
-    parallel(100);
-    for (int argument = 1; argument < argc; argument++)
-        for (size_t index = 0; index < sizeof cases / sizeof *cases; index++)
-            if (strcmp(argv[argument], cases[index].name) == 0) measure(cases[index].name, cases[index].run);
+    measure_named(cases, sizeof cases / sizeof *cases, argv + 1);
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use memmap2::Mmap;
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64};
-use object::read::elf::{FileHeader, SectionHeader};
+use object::read::elf::{FileHeader, SectionHeader, Sym};
 
 use crate::dynamic::{Dynamic, Image, Segment};
 
@@ -71,6 +71,19 @@ impl<Bytes: AsRef<[u8]>> ElfFile<Bytes> {
         });
         let found = |text: &&str| memchr::memmem::find(constants.unwrap_or(bytes), text.as_bytes());
         texts.iter().find_map(found).is_some()
+    }
+
+    /// In a symbol table, the local symbols of each source file follow its name.
+    pub(crate) fn source_file_of(&self, address: u64) -> Option<String> {
+        let bytes = self.bytes.as_ref();
+        let symbols =
+            self.header()?.sections(LE, bytes).ok()?.symbols(LE, bytes, elf::SHT_SYMTAB).ok()?;
+        let is_wanted = |symbol: &elf::Sym64<LE>| {
+            symbol.is_local() && symbol.st_type() == elf::STT_FUNC && symbol.st_value(LE) == address
+        };
+        let earlier = &symbols.symbols()[..symbols.iter().position(is_wanted)?];
+        let file = earlier.iter().rfind(|symbol| symbol.st_type() == elf::STT_FILE)?;
+        Some(String::from_utf8_lossy(symbols.symbol_name(LE, file).ok()?).into_owned())
     }
 
     fn image(&self) -> Image<'_> {

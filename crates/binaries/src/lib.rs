@@ -8,5 +8,5 @@ mod search;
 
 pub use dynamic::{Dynamic, Import, Requirement};
 pub use file::{ElfFile, NotLoadable};
-pub use loaded::{LoadedObject, for_each_loaded_object, load_count};
+pub use loaded::{LoadedObject, for_each_loaded_object, load_count, locate, source_file_of};
 pub use search::visit_dependencies;

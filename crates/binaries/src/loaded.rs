@@ -1,12 +1,15 @@
 //! The objects that the loader has mapped into this process.
 
 use std::borrow::Cow;
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::ops::ControlFlow;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 use object::LittleEndian as LE;
 use object::elf;
 
+use crate::ElfFile;
 use crate::dynamic::{Dynamic, Image, Segment};
 
 pub struct LoadedObject<'a>(&'a libc::dl_phdr_info);
@@ -52,6 +55,33 @@ pub fn for_each_loaded_object(mut visit: impl FnMut(LoadedObject)) {
         visit(object);
         ControlFlow::Continue(())
     });
+}
+
+/// The file that holds `address`, and the address that it has there.
+pub fn locate(address: usize) -> Option<(PathBuf, u64)> {
+    let mut found = None;
+    for_each_loaded_object(|object| {
+        if object.contains(address) {
+            // SAFETY: the loader gives every object a terminated name.
+            let name = unsafe { CStr::from_ptr(object.0.dlpi_name) }.to_bytes();
+            let path = PathBuf::from(OsStr::from_bytes(if name.is_empty() {
+                b"/proc/self/exe"
+            } else {
+                name
+            }));
+            found = Some((
+                path.canonicalize().unwrap_or(path),
+                (address as u64).wrapping_sub(object.0.dlpi_addr),
+            ));
+        }
+    });
+    found
+}
+
+/// The name of the source file of the local function at `address`, unless its file is stripped.
+pub fn source_file_of(address: usize) -> Option<String> {
+    let (path, address) = locate(address)?;
+    ElfFile::open(&path).ok()?.source_file_of(address)
 }
 
 /// How many objects have ever been loaded.

@@ -7,8 +7,8 @@ use std::{env, fs};
 use crate::{Result, run};
 
 /// The crates that go into the libraries.
-const CRATES: [&str; 7] =
-    ["binaries", "omp", "omp-abi", "omp-sync", "omp-table", "pin", "topology"];
+const CRATES: [&str; 8] =
+    ["binaries", "dependences", "omp", "omp-abi", "omp-sync", "omp-table", "pin", "topology"];
 
 const MANIFEST: &str = r#"
 [workspace]

@@ -23,6 +23,7 @@ mod gnu;
 mod llvm;
 mod routines;
 
+use raddle_omp::tool;
 use raddle_omp_sync::{Lock, Padded};
 
 /// A result that the caller has made room for.
@@ -31,14 +32,23 @@ type Out<'a, T> = &'a mut std::mem::MaybeUninit<T>;
 /// Guards the `atomic` constructs that no instruction can do, for both ABIs.
 static ATOMIC_LOCK: Padded<Lock> = Padded(Lock::new());
 
+const NO_REDUCTION: &str = "a task has an in_reduction item that no enclosing construct reduces";
+
 /// Every entry point of the peers that this crate does not define is an alias of this one.
 #[unsafe(no_mangle)]
 extern "C" fn raddle_missing_entry_point() -> ! {
     raddle_omp::guard::missing_entry_point()
 }
 
+#[inline(always)]
+fn release(kind: tool::Mutex, lock: &Lock) {
+    lock.release();
+    tool::released(kind, lock);
+}
+
 /// The `error` directive.
 fn error_directive(is_fatal: bool, text: Option<&[u8]>) {
+    tool::error(is_fatal, text.unwrap_or_default());
     let detail =
         text.map(|text| format!(": {}", String::from_utf8_lossy(text))).unwrap_or_default();
     if is_fatal {

@@ -16,7 +16,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::os::AtomicU64;
-use crate::signal::Signal;
+use crate::signal::{Awaited, Diversion, Signal};
 use crate::{Branch, Tree};
 
 const EPISODE: u32 = 2 * Tree::MAX_WIDTH as u32;
@@ -43,9 +43,10 @@ impl Barrier {
         }
     }
 
-    /// Returns when every member of the tree has called this with its own branch.
+    /// Returns when every member of the tree has called this with its own branch, or when the
+    /// diversion gives up, which leaves the barrier unfit for use.
     #[inline]
-    pub fn wait(&self, branch: &Branch) {
+    pub fn wait(&self, branch: &Branch, diversion: impl Diversion) {
         let mut owed_releases = 0;
         for &(node, part) in &branch.route {
             let (arrivals, width) = (&self.nodes[node].arrivals, self.widths[node]);
@@ -53,7 +54,9 @@ impl Barrier {
             let weight = if part == 0 { sum - (width - 1) } else { 1 };
             let before = arrivals.add(weight);
             if before.value() % EPISODE + weight != sum {
-                arrivals.wait(width == 2, |now| now / EPISODE != before.value() / EPISODE);
+                let mask = !(EPISODE - 1);
+                Awaited { signal: arrivals, mask, stale: before.value() & mask }
+                    .wait(width == 2, diversion);
                 break;
             } else if node == ROOT {
                 arrivals.announce(before);
@@ -65,6 +68,11 @@ impl Barrier {
             let arrivals = &self.nodes[node].arrivals;
             arrivals.announce(arrivals.add(1));
         }
+    }
+
+    /// Makes the waiters look at their diversion.
+    pub fn nudge(&self) {
+        self.nodes.iter().for_each(|node| node.arrivals.nudge());
     }
 
     /// Whether the caller runs the `single` construct that follows the `passed` earlier ones.
@@ -98,7 +106,7 @@ mod tests {
                     for round in 0..3 {
                         assert_eq!(data[(thread + round) % 3].increment(), round as u32);
                         if round < 2 {
-                            barrier.wait(&tree.branches[thread]);
+                            barrier.wait(&tree.branches[thread], ());
                         }
                     }
                 },

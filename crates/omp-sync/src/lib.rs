@@ -5,12 +5,16 @@
 
 mod barrier;
 mod batches;
+mod deque;
+mod gate;
+mod idlers;
 mod lock;
 mod mailbox;
 mod owned_lock;
 mod progress;
 mod share;
 mod signal;
+mod tally;
 mod tree;
 mod turn;
 
@@ -19,15 +23,20 @@ mod os;
 #[cfg(not(test))]
 pub mod spin;
 #[cfg(not(test))]
-mod ticks;
+pub mod ticks;
 
 pub use barrier::Barrier;
 pub use batches::Batcher;
+pub use deque::Deque;
+pub use gate::{Countdown, Gate, Successor, Ticket};
+pub use idlers::Idlers;
 pub use lock::{Lock, Mutex};
 pub use mailbox::Mailbox;
 pub use owned_lock::OwnedLock;
 pub use progress::Progress;
 pub use share::{Counter, Position, Share, Shares};
+pub use signal::{Awaited, Diversion};
+pub use tally::Tally;
 pub use tree::{Branch, Tree};
 pub use turn::Turn;
 

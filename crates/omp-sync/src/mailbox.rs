@@ -8,7 +8,7 @@
 use std::mem::MaybeUninit;
 
 use crate::os::UnsafeCell;
-use crate::signal::Signal;
+use crate::signal::{Awaited, Diversion, MAX_VALUE, Signal};
 
 const FULL: u32 = 1;
 
@@ -29,7 +29,7 @@ impl<T> Default for Mailbox<T> {
 
 impl<T: Copy> Mailbox<T> {
     /// Replies are cut to these bits.
-    pub const REPLY_MASK: u32 = (1 << 30) - 1;
+    pub const REPLY_MASK: u32 = MAX_VALUE >> 1;
 
     /// # Safety
     /// The reply to the previous message, if any, must have been awaited before this call.
@@ -43,8 +43,8 @@ impl<T: Copy> Mailbox<T> {
     /// # Safety
     /// A mailbox has one receiving thread, which replies to each message once.
     #[inline]
-    pub unsafe fn receive(&self) -> T {
-        self.state.wait(true, |state| state == FULL);
+    pub unsafe fn receive(&self, diversion: impl Diversion) -> T {
+        self.await_change(0, diversion);
         // SAFETY: the state is odd, so the slot is filled and stays ours until we reply.
         self.slot.with_mut(|slot| unsafe { (*slot).assume_init() })
     }
@@ -55,8 +55,22 @@ impl<T: Copy> Mailbox<T> {
     }
 
     #[inline]
-    pub fn await_reply(&self) -> u32 {
-        self.state.wait(true, |state| state != FULL) >> 1
+    pub fn await_reply(&self, diversion: impl Diversion) -> u32 {
+        self.await_change(FULL, diversion);
+        self.state.peek() >> 1
+    }
+
+    /// Makes whoever waits here look at their diversion.
+    pub fn nudge(&self) {
+        self.state.nudge();
+    }
+
+    #[inline]
+    fn await_change(&self, stale: u32, diversion: impl Diversion) {
+        let awaited = Awaited { signal: &self.state, mask: FULL, stale };
+        if !awaited.wait(true, diversion) {
+            awaited.wait(true, ());
+        }
     }
 }
 
@@ -72,13 +86,13 @@ fn messages_and_work_pass_down_a_chain_and_back() {
             for round in 0..2 {
                 if let Some(mailbox) = from_parent {
                     // SAFETY: this thread alone receives here, and replies below.
-                    assert_eq!(unsafe { mailbox.receive() }, round);
+                    assert_eq!(unsafe { mailbox.receive(()) }, round);
                 }
                 assert_eq!(data.increment(), round * 3 + thread as u32);
                 if let Some(mailbox) = to_child {
                     // SAFETY: the previous round awaited its reply.
                     unsafe { mailbox.send(round) };
-                    assert_eq!(mailbox.await_reply(), round + 7);
+                    assert_eq!(mailbox.await_reply(()), round + 7);
                 }
                 from_parent.inspect(|mailbox| mailbox.reply(round + 7));
             }

@@ -6,10 +6,12 @@ use std::time::Duration;
 
 pub(crate) use loom::cell::UnsafeCell;
 use loom::sync::Arc;
-pub(crate) use loom::sync::atomic::{AtomicBool, AtomicU64};
+pub(crate) use loom::sync::atomic::{AtomicBool, fence};
 use loom::sync::{Condvar, Mutex};
 
 pub(crate) type AtomicU32 = Word<loom::sync::atomic::AtomicU32>;
+pub(crate) type AtomicU64 = Word<loom::sync::atomic::AtomicU64>;
+pub(crate) type AtomicUsize = loom::sync::atomic::AtomicUsize;
 pub(crate) type AtomicI64 = Word<loom::sync::atomic::AtomicI64>;
 
 /// An atomic that gets both stores and read-modify-writes. Loom does not order a store against
@@ -17,17 +19,23 @@ pub(crate) type AtomicI64 = Word<loom::sync::atomic::AtomicI64>;
 #[derive(Default)]
 pub(crate) struct Word<T>(T);
 
-impl AtomicU32 {
-    pub(crate) fn store(&self, value: u32, order: Ordering) {
-        self.0.swap(value, order);
+macro_rules! words {
+    ($($word:ident: $value:ty),+) => {$(
+        impl $word {
+            pub(crate) fn store(&self, value: $value, order: Ordering) {
+                self.0.swap(value, order);
+            }
+        }
+    )+};
+}
+
+impl AtomicU64 {
+    pub(crate) fn new(value: u64) -> Self {
+        Self(value.into())
     }
 }
 
-impl AtomicI64 {
-    pub(crate) fn store(&self, value: i64, order: Ordering) {
-        self.0.swap(value, order);
-    }
-}
+words!(AtomicU32: u32, AtomicU64: u64, AtomicI64: i64);
 
 impl<T> Deref for Word<T> {
     type Target = T;

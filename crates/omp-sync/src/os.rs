@@ -3,7 +3,9 @@
 use std::ops::Deref;
 use std::ptr;
 use std::sync::atomic::Ordering::Acquire;
-pub(crate) use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64};
+pub(crate) use std::sync::atomic::{
+    AtomicBool, AtomicI64, AtomicU32, AtomicU64, AtomicUsize, fence,
+};
 use std::time::Duration;
 
 use crate::spin;

@@ -75,13 +75,20 @@ pub fn forget_other_threads() {
 }
 
 /// The state of one wait.
-pub(crate) struct Spinner {
+pub struct Spinner {
     pauses_left: u32,
     checks: u32,
     expects_company: bool,
     started: Option<Instant>,
     next_blind_yield: Duration,
     naps: u32,
+}
+
+impl Default for Spinner {
+    #[inline]
+    fn default() -> Self {
+        Self::new()
+    }
 }
 
 impl Spinner {
@@ -99,7 +106,7 @@ impl Spinner {
 
     /// Waits a moment. False means that the time for spinning is up.
     #[inline]
-    pub(crate) fn spin(&mut self, pauses: u32) -> bool {
+    pub fn spin(&mut self, pauses: u32) -> bool {
         if self.pauses_left == 0 {
             return self.check();
         }
@@ -109,7 +116,7 @@ impl Spinner {
     }
 
     /// Waits a moment for something that nobody will announce.
-    pub(crate) fn spin_or_nap(&mut self) {
+    pub fn spin_or_nap(&mut self) {
         if self.naps > 0 || !self.spin(1) {
             self.naps += 1;
             thread::sleep(LONGEST_NAP.min(Duration::from_micros(10).saturating_mul(self.naps)));

@@ -3,14 +3,14 @@
 /// The time in units of about a nanosecond, give or take a factor of two.
 #[cfg(target_arch = "x86_64")]
 #[inline]
-pub(crate) fn rough_nanoseconds() -> u64 {
+pub fn rough_nanoseconds() -> u64 {
     // SAFETY: it only reads the time-stamp counter, which runs at 1 to 4 GHz.
     unsafe { std::arch::x86_64::_rdtsc() / 2 }
 }
 
 #[cfg(target_arch = "aarch64")]
 #[inline]
-pub(crate) fn rough_nanoseconds() -> u64 {
+pub fn rough_nanoseconds() -> u64 {
     let (count, hertz): (u64, u64);
     // SAFETY: Linux lets programs read the virtual counter and its frequency.
     unsafe {

@@ -52,12 +52,14 @@ pub fn expand(format: &[u8]) -> Vec<u8> {
 /// A number, or else words.
 fn field(member: &Member, name: &[u8]) -> Result<i64, String> {
     match name {
-        b"t" | b"team_num" => Ok(0),
-        b"T" | b"num_teams" => Ok(1),
+        b"t" | b"team_num" => Ok(member.league().team.into()),
+        b"T" | b"num_teams" => Ok(member.league().teams.into()),
         b"L" | b"nesting_level" => Ok(member.level().into()),
         b"n" | b"thread_num" => Ok(member.index().into()),
         b"N" | b"num_threads" => Ok(member.team_size().into()),
-        b"a" | b"ancestor_tnum" => Ok(member.parent().map_or(-1, |parent| parent.index().into())),
+        b"a" | b"ancestor_tnum" => Ok(member
+            .ancestor(member.level().wrapping_sub(1))
+            .map_or(-1, |(index, _)| index.into())),
         b"P" | b"process_id" => Ok(std::process::id().into()),
         // SAFETY: the call has no arguments and no preconditions.
         b"i" | b"native_thread_id" => Ok(unsafe { libc::syscall(libc::SYS_gettid) }),

@@ -3,8 +3,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::crew::Crew;
-use crate::team::{Formation, Inheritance, Team, update};
-use crate::{Icvs, Member, Request, Thread};
+use crate::team::{Formation, Inheritance, Role, Team, update};
+use crate::{Icvs, League, Member, Request, Thread};
 
 /// The team that a thread chose for its last outermost region. Most regions repeat that choice.
 #[derive(Clone, Copy)]
@@ -30,17 +30,20 @@ impl Choice {
 #[inline(never)]
 pub(crate) fn choose_team(thread: &Thread, parent: &Member, request: Request) -> &'static Team {
     let icvs = parent.icvs.get();
-    let mut inheritance = inherit(thread, parent);
+    let mut inheritance = inherit(thread, parent, request);
     let outer_threads = inheritance.outer_threads;
     let mut size = if request.threads == 0 { icvs.threads } else { request.threads };
-    if parent.active_level() >= icvs.max_active_levels.into() {
+    let is_league = inheritance.role == Role::League;
+    if is_league {
+        // It is no region to the program, so no limit applies.
+    } else if parent.active_level() >= icvs.max_active_levels.into() {
         size = 1;
     } else if icvs.dynamic {
         size = size.min(thread.runtime.cpus / outer_threads);
     }
     let mut reserved = 0;
-    if let (2.., Some(limit)) = (size, thread.runtime.settings.thread_limit) {
-        reserved = reserve(&inheritance, size - 1, limit - 1);
+    if size > 1 && icvs.thread_limit != Icvs::NO_LIMIT && !is_league {
+        reserved = reserve(&inheritance, size - 1, icvs.thread_limit - 1);
         size = reserved + 1;
     }
     if size <= 1 {
@@ -58,37 +61,39 @@ pub(crate) fn choose_team(thread: &Thread, parent: &Member, request: Request) ->
     inheritance.active_level += u32::from(team.formation.size > 1);
     update(&team.inheritance, inheritance);
     team.leadership.reserved.set(reserved);
-    let is_repeatable = parent.level() == 0 && reserved == 0;
+    let is_repeatable = parent.parent().is_none() && reserved == 0;
     thread.last_choice.set(is_repeatable.then_some(Choice { parent, request, icvs, team }));
     team
 }
 
-fn inherit(thread: &Thread, parent: &Member) -> Inheritance {
-    let (outer, icvs) = (parent.inheritance(), parent.icvs.get());
-    let level = outer.level + 1;
-    let threads = thread.runtime.settings.threads.get(level as usize).copied();
-    Inheritance {
-        parent,
-        level,
-        active_level: outer.active_level,
-        outer_threads: outer.outer_threads.saturating_mul(parent.team_size()),
-        busy: if outer.level == 0 { &thread.busy } else { outer.busy },
-        icvs: Icvs { threads: threads.unwrap_or(icvs.threads), ..icvs },
+fn inherit(thread: &Thread, parent: &Member, request: Request) -> Inheritance {
+    if request.teams > 0 {
+        let league = League { team: 0, teams: request.teams };
+        return Inheritance { league, ..Inheritance::of_child(parent, Role::League) };
     }
+    let mut inheritance = Inheritance::of_child(parent, Role::Team);
+    if let Some(&threads) = thread.runtime.settings.threads.get(inheritance.level as usize) {
+        inheritance.icvs.threads = threads;
+    }
+    inheritance
 }
 
 /// Counts up to `wanted` more workers against the limit, and returns how many fit.
 #[cold]
 fn reserve(inheritance: &Inheritance, wanted: u32, limit: u32) -> u32 {
-    let granted = |busy: u32| wanted.min(limit - busy);
-    // SAFETY: the count belongs to the thread that leads the outermost region.
+    let granted = |busy: u32| wanted.min(limit.saturating_sub(busy));
+    // SAFETY: the count belongs to the team at level 0, which encloses this region.
     let busy = unsafe { &*inheritance.busy };
     let (Ok(before) | Err(before)) =
         busy.fetch_update(Relaxed, Relaxed, |busy| Some(busy + granted(busy)));
     granted(before)
 }
 
-fn solo_team(thread: &Thread, parent: &Member, inheritance: Inheritance) -> &'static Team {
+pub(crate) fn solo_team(
+    thread: &Thread,
+    parent: &Member,
+    inheritance: Inheritance,
+) -> &'static Team {
     let mut teams = thread.solo_teams.borrow_mut();
     let depth = thread.solo_teams_in_use.replace(thread.solo_teams_in_use.get() + 1);
     if depth == teams.len() {

@@ -11,9 +11,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::{io, ptr};
 
 use raddle_binaries::for_each_loaded_object;
-use raddle_omp_sync::{Mailbox, spin};
+use raddle_omp_sync::spin;
 
-use crate::region::{self, Assignment};
+use crate::region::{self, Assignment, Letterbox};
 use crate::settings::MAX_TEAM_SIZE;
 use crate::team::{Formation, Team};
 use crate::{Runtime, Thread, message};
@@ -38,7 +38,7 @@ struct Worker {
 struct Kit {
     /// The worker owns this.
     thread: *mut Thread,
-    mailbox: Arc<Mailbox<Assignment>>,
+    letterbox: Arc<Letterbox>,
 }
 
 impl Crew {
@@ -61,8 +61,8 @@ impl Crew {
             Some(team) if team.is_fit() => team,
             unfit => {
                 let workers = self.workers[..formation.size as usize - 1].iter();
-                let mailboxes = workers.map(|worker| worker.kit.mailbox.clone()).collect();
-                Team::form(runtime, formation, Some(mailboxes), unfit.as_deref())
+                let letterboxes = workers.map(|worker| worker.kit.letterbox.clone()).collect();
+                Team::form(runtime, formation, Some(letterboxes), unfit.as_deref())
             }
         };
         self.teams.truncate(KEPT_TEAMS - 1);
@@ -103,7 +103,7 @@ impl Drop for Crew {
     fn drop(&mut self) {
         for worker in &self.workers {
             // SAFETY: a crew is dropped between regions, when every reply has been awaited.
-            unsafe { worker.kit.mailbox.send(Assignment::DISMISSAL) };
+            unsafe { worker.kit.letterbox.mailbox.send(Assignment::DISMISSAL) };
         }
         for worker in &self.workers {
             // SAFETY: the thread was started joinable, and is joined only here.
@@ -116,7 +116,7 @@ impl Worker {
     fn start(runtime: &'static Runtime, stack_bytes: usize) -> io::Result<Self> {
         // A thread's first `malloc` or `free` maps an arena, so the worker does neither until it ends.
         let kit =
-            Rc::new(Kit { thread: Box::into_raw(Thread::new(runtime)), mailbox: Arc::default() });
+            Rc::new(Kit { thread: Box::into_raw(Thread::new(runtime)), letterbox: Arc::default() });
         let (mut attributes, mut handle) = (MaybeUninit::uninit(), 0);
         // SAFETY: the attributes are initialised before use. The kit outlives the new thread, and
         // its `Thread` comes back here if there is none.
@@ -143,11 +143,12 @@ impl Worker {
 
     extern "C" fn main(kit: *mut c_void) -> *mut c_void {
         // SAFETY: the crew keeps the kit until it has joined us, and has given us its `Thread`.
-        let (thread, mailbox) = unsafe {
-            let Kit { thread, mailbox } = &*kit.cast();
-            (Box::from_raw(*thread), mailbox)
+        let (thread, letterbox) = unsafe {
+            let Kit { thread, letterbox } = &*kit.cast();
+            (Box::from_raw(*thread), letterbox)
         };
-        region::serve(thread.begin(), mailbox);
+        thread.is_worker.set(true);
+        region::serve(thread.begin(), letterbox);
         ptr::null_mut()
     }
 }

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use raddle_omp_sync::spin;
 
-use crate::{Runtime, Schedule, affinity_format, message};
+use crate::{Runtime, Schedule, affinity_format, allocators, message};
 
 /// OpenMP 4.5: the newest version that every compiler's `_OPENMP` has reached.
-const OPENMP_VERSION: u32 = 201511;
+pub(crate) const OPENMP_VERSION: u32 = 201511;
 
 impl Runtime {
     /// Prints the settings that the process started with.
@@ -21,6 +21,7 @@ impl Runtime {
         let spins_forever = spin::limit() == Duration::MAX;
         let mut rows = vec![
             ("OMP_AFFINITY_FORMAT", String::from_utf8_lossy(&affinity_format::get()).into_owned()),
+            ("OMP_ALLOCATOR", allocators::name(icvs.allocator)),
             ("OMP_CANCELLATION", upper(settings.cancellation)),
             ("OMP_DEFAULT_DEVICE", icvs.default_device.to_string()),
             ("OMP_DISPLAY_AFFINITY", upper(settings.display_affinity)),
@@ -28,6 +29,7 @@ impl Runtime {
             ("OMP_MAX_ACTIVE_LEVELS", icvs.max_active_levels.to_string()),
             ("OMP_MAX_TASK_PRIORITY", settings.max_task_priority.to_string()),
             ("OMP_NESTED", upper(icvs.max_active_levels > 1)),
+            ("OMP_NUM_TEAMS", settings.teams.to_string()),
             ("OMP_NUM_THREADS", joined(threads.map(u32::to_string).collect())),
             ("OMP_PLACES", joined(places.collect())),
             (
@@ -36,7 +38,14 @@ impl Runtime {
             ),
             ("OMP_SCHEDULE", icvs.schedule.map(schedule).unwrap_or_default()),
             ("OMP_STACKSIZE", format!("{}K", self.stack_bytes().div_ceil(1024))),
-            ("OMP_THREAD_LIMIT", settings.thread_limit.unwrap_or(i32::MAX as u32).to_string()),
+            (
+                "OMP_TARGET_OFFLOAD",
+                if settings.must_offload { "MANDATORY" } else { "DEFAULT" }.into(),
+            ),
+            ("OMP_TEAMS_THREAD_LIMIT", settings.teams_thread_limit.to_string()),
+            ("OMP_THREAD_LIMIT", icvs.thread_limit.to_string()),
+            ("OMP_TOOL", if settings.allows_tool { "enabled" } else { "disabled" }.into()),
+            ("OMP_TOOL_LIBRARIES", settings.tool_libraries.clone()),
             ("OMP_WAIT_POLICY", if spins_forever { "ACTIVE" } else { "PASSIVE" }.into()),
         ];
         if verbose {

@@ -11,6 +11,13 @@ pub struct Icvs {
     pub default_device: i32,
     /// For `schedule(runtime)`. Until it is set, each compiler's usual default applies.
     pub schedule: Option<Schedule>,
+    pub thread_limit: u32,
+    pub allocator: crate::allocators::Handle,
+}
+
+impl Icvs {
+    /// The thread limit when there is none.
+    pub const NO_LIMIT: u32 = i32::MAX as u32;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

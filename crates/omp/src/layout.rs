@@ -78,6 +78,11 @@ impl Layout {
     pub fn bind_at(&self, level: u32) -> Bind {
         self.bind[(level as usize).min(self.bind.len() - 1)]
     }
+
+    /// None for a place that there is not.
+    pub fn cpus_of(&self, place: i32) -> impl Iterator<Item = u32> {
+        self.places.get(place as usize).into_iter().flat_map(|cpus| cpus.iter())
+    }
 }
 
 /// The CPUs of each thread of a program's first team, if it started with the variables of `env`,
@@ -93,8 +98,7 @@ pub fn first_team(
     let layout = Layout::new(env, &mut settings, mask, &find_machine);
     let cpus = layout.allowed.len().min(quota);
     let size = settings.threads.first().map_or(cpus, |&threads| threads as usize);
-    let limits =
-        [settings.dynamic.then_some(cpus), settings.thread_limit.map(|limit| limit as usize)];
+    let limits = [settings.dynamic.then_some(cpus), Some(settings.thread_limit as usize)];
     let size = limits.into_iter().flatten().fold(size, usize::min);
     let seat = |index| Some(layout.initial_seat()?.of_member(layout.bind_at(0), index, size));
     (0..size)

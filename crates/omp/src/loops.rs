@@ -6,7 +6,8 @@ use raddle_omp_sync::{Batcher, Counter, Share, Turn};
 
 use crate::chunks::Chunks;
 use crate::doacross::Doacross;
-use crate::{Member, Schedule, ScheduleKind};
+use crate::tool::{self, Mutex, Work};
+use crate::{Member, Schedule, ScheduleKind, Traits};
 
 /// The choices that OpenMP leaves open and that the two families of runtimes make differently.
 /// A program keeps those it was tuned with.
@@ -47,6 +48,18 @@ pub struct Loop {
     pub granule: u64,
     pub order: Order,
     pub dialect: Dialect,
+}
+
+impl Loop {
+    fn work(&self) -> Work {
+        match self.schedule.kind {
+            _ if self.order == Order::Sections => Work::Sections,
+            ScheduleKind::Static => Work::StaticLoop,
+            ScheduleKind::Dynamic => Work::DynamicLoop,
+            ScheduleKind::Guided => Work::GuidedLoop,
+            ScheduleKind::Auto => Work::OtherLoop,
+        }
+    }
 }
 
 /// The values of the loop variable from `first` up to, but not including, `end`.
@@ -152,11 +165,11 @@ impl Member {
         self.icvs.get().schedule.unwrap_or(dialect.default_schedule())
     }
 
-    /// Zeroed memory that every member gets alike, for the construct that starts next. It lasts
-    /// until that construct ends.
-    pub fn shared_scratch(&self, bytes: usize) -> *mut u8 {
+    /// Zeroed memory that every member gets alike, for the loop that starts next or else for a
+    /// construct of its own. It lasts until the member begins another.
+    pub fn shared_scratch(&self, bytes: usize, is_for_loop: bool) -> *mut u8 {
         let share = self.next_share();
-        self.with_worksharing(|state| state.reserved_share = Some(share));
+        self.with_worksharing(|state| state.reserved_share = is_for_loop.then_some(share));
         share.scratch(bytes)
     }
 
@@ -164,6 +177,7 @@ impl Member {
     pub fn start_loop(&self, spec: &Loop) {
         let (index, members) = (u64::from(self.index()), u64::from(self.team_size()));
         let Schedule { kind, chunk, monotonic } = spec.schedule;
+        self.begin_work(|| (spec.work(), spec.iterations));
         let (kind, chunk) = match (kind, spec.dialect) {
             _ if members == 1 => (ScheduleKind::Static, (spec.order == Order::Sections).into()),
             (ScheduleKind::Auto, Dialect::Gnu) => (ScheduleKind::Static, 0),
@@ -189,7 +203,10 @@ impl Member {
                 }
                 _ => Chunks::for_static(spec.iterations, chunk, members),
             };
-            let is_plain = kind == ScheduleKind::Dynamic && !is_ordered && !is_doacross;
+            // A tool hears of each chunk, and a cancelled loop would leave its batches behind.
+            let is_watched = self.running().bequest.get().has(Traits::WATCHED);
+            let is_plain =
+                kind == ScheduleKind::Dynamic && !is_ordered && !is_doacross && !is_watched;
             let plain_count = if is_plain { spec.iterations.div_ceil(chunk.max(1)) } else { 0 };
             state.plain_chunks = plain_count.saturating_sub(1);
             state.chunk_step = spec.step.wrapping_mul(chunk.max(1));
@@ -251,9 +268,32 @@ impl Member {
         StaticPart::new(iterations, chunk_size, index, members)
     }
 
+    /// Tells a tool of a loop whose chunks the compiler steps through by itself.
+    #[inline(always)]
+    pub fn report_static_loop(
+        &self,
+        work: impl FnOnce() -> Work,
+        iterations: u64,
+        part: &StaticPart,
+    ) {
+        if tool::is_on() {
+            self.begin_work(|| (work(), iterations));
+            part.first_chunk.as_ref().inspect(|chunk| tool::chunk(self, chunk));
+        }
+    }
+
     #[inline]
     pub fn enter_ordered(&self) {
-        self.with_worksharing(|state| state.ordered.as_mut().map(Ordered::await_turn));
+        let enter =
+            || self.with_worksharing(|state| state.ordered.as_mut().map(Ordered::await_turn));
+        if tool::is_on() {
+            tool::acquiring(Mutex::Ordered, std::ptr::from_ref(self.team()) as usize, || {
+                enter();
+                true
+            });
+        } else {
+            enter();
+        }
     }
 
     /// An iteration runs at most one ordered region, so the turn can go on after the chunk's last
@@ -269,6 +309,7 @@ impl Member {
                 }
             }
         });
+        tool::released(Mutex::Ordered, self.team());
     }
 }
 
@@ -296,6 +337,7 @@ impl Worksharing {
         let Some((chunk, range)) = drawn.and_then(|chunk| Some((chunk, self.chunks.range(chunk)?)))
         else {
             (self.source, self.ordered) = (Source::Nowhere, None);
+            tool::is_on().then(|| Member::current().end_work());
             return false;
         };
         // Nothing follows the final chunk, so its taker can spare the counter a visit.
@@ -308,6 +350,7 @@ impl Worksharing {
                 (chunk, range.end - range.start, false);
         }
         self.doacross.start_chunk(chunk, &range);
+        tool::is_on().then(|| tool::chunk(Member::current(), &range));
         let value = |iteration: u64| self.first.wrapping_add(iteration.wrapping_mul(self.step));
         deliver(Chunk {
             first: value(range.start),

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::c_void;
+use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -11,8 +12,10 @@ use crate::arch::{self, MEMBER_SLOT};
 use crate::loops::Worksharing;
 use crate::nest_lock::OwnedLocks;
 use crate::placement::Seat;
+use crate::tasks::{Helping, Scheduler};
 use crate::team::{Inheritance, Team};
-use crate::{Icvs, Thread};
+use crate::tool::{self, Sync, Work};
+use crate::{Icvs, Runtime, Thread};
 
 /// Cells are touched by the member's own thread alone. Other threads read only what never changes,
 /// the atomics and the mailbox.
@@ -24,14 +27,21 @@ pub struct Member {
     team: *const Team,
     pub(crate) branch: Branch,
     pub(crate) seat: Cell<Option<Seat>>,
-    pub icvs: Cell<Icvs>,
+    /// The running task's.
+    pub(crate) icvs: Cell<Icvs>,
+    /// A number for the current region, on which the members agree.
+    pub(crate) region: Cell<u64>,
     singles_passed: Cell<u64>,
     pub(crate) owned_locks: OwnedLocks,
     pub(crate) last_cpu: AtomicU32,
     position: UnsafeCell<Position>,
     pub(crate) worksharing: UnsafeCell<Worksharing>,
     /// Carries this member's part of a reduction to its parent in the tree.
-    contribution: Mailbox<usize>,
+    pub(crate) contribution: Mailbox<usize>,
+    pub(crate) tasks: Scheduler,
+    /// The construct whose beginning a tool has heard of, and its count.
+    pub(crate) open_work: Cell<Option<(Work, u64)>>,
+    pub(crate) is_reducing: Cell<bool>,
 }
 
 impl Member {
@@ -41,6 +51,7 @@ impl Member {
         branch: Branch,
         seat: Option<Seat>,
         icvs: Icvs,
+        region: u64,
     ) -> Self {
         Self {
             index,
@@ -48,12 +59,16 @@ impl Member {
             branch,
             seat: Cell::new(seat),
             icvs: Cell::new(icvs),
+            region: Cell::new(region),
             singles_passed: Cell::new(0),
             owned_locks: OwnedLocks::default(),
             last_cpu: AtomicU32::new(0),
             position: UnsafeCell::default(),
             worksharing: UnsafeCell::default(),
             contribution: Mailbox::default(),
+            tasks: Scheduler::new(),
+            open_work: Cell::new(None),
+            is_reducing: Cell::new(false),
         }
     }
 
@@ -106,6 +121,24 @@ impl Member {
         self.inheritance().active_level
     }
 
+    #[inline]
+    pub fn icvs(&self) -> Icvs {
+        self.icvs.get()
+    }
+
+    #[inline]
+    pub(crate) fn region(&self) -> u64 {
+        self.region.get()
+    }
+
+    /// The places that its own teams may use.
+    pub fn partition(&self) -> Range<u32> {
+        let unbound = (0, Runtime::get().layout.places.len());
+        let (start, length) =
+            self.seat().map_or(unbound, |seat| (seat.partition_start, seat.partition_length));
+        start as u32..(start + length) as u32
+    }
+
     /// `None` when threads are not bound.
     #[inline]
     pub fn seat(&self) -> Option<Seat> {
@@ -126,14 +159,43 @@ impl Member {
     }
 
     #[inline]
-    pub fn barrier(&self) {
-        self.team().barrier.wait(&self.branch);
+    pub fn barrier(&self, kind: Sync) {
+        if tool::is_on() {
+            tool::synchronize(self, kind, || self.pass_barrier());
+        } else {
+            self.pass_barrier();
+        }
+    }
+
+    /// A barrier that no tool hears of.
+    #[inline]
+    pub fn pass_barrier(&self) {
+        if self.board().is_active.load(Relaxed) {
+            self.await_descendants();
+            if self.is_region_cancelled() {
+                return;
+            }
+        }
+        self.team().barrier.wait(&self.branch, Helping { member: self, is_barrier: true });
+        let phase = &self.tasks.notice.phase;
+        phase.store(phase.load(Relaxed) + 1, Relaxed);
+    }
+
+    #[inline(always)]
+    pub(crate) fn helping(&self) -> Helping<'_> {
+        Helping { member: self, is_barrier: false }
     }
 
     /// Whether this member runs the `single` construct that it has reached.
     #[inline]
     pub fn take_single(&self) -> bool {
-        self.team().barrier.take_single(self.singles_passed.replace(self.singles_passed.get() + 1))
+        let passed = self.singles_passed.replace(self.singles_passed.get() + 1);
+        let is_taken = self.team().barrier.take_single(passed);
+        self.begin_work(|| (if is_taken { Work::SingleExecutor } else { Work::SingleOther }, 1));
+        if !is_taken {
+            self.end_work();
+        }
+        is_taken
     }
 
     /// Gives every member the pointer that one of them offers. It ends in a barrier, and another
@@ -141,7 +203,7 @@ impl Member {
     pub fn broadcast(&self, offer: Option<*mut c_void>) -> *mut c_void {
         let slot = &self.team().broadcast;
         offer.inspect(|&pointer| slot.store(pointer, Relaxed));
-        self.barrier();
+        self.barrier(Sync::Implementation);
         slot.load(Relaxed)
     }
 
@@ -151,13 +213,16 @@ impl Member {
         for &child in self.branch.children.iter().rev() {
             let contribution = &self.team().members[child].contribution;
             // SAFETY: only a member's parent receives from it, and replies at once.
-            combine(data, unsafe { contribution.receive() });
+            let theirs = unsafe { contribution.receive(self.helping()) };
+            self.report_reduction(true);
+            combine(data, theirs);
+            self.report_reduction(false);
             contribution.reply(0);
         }
         if self.index != 0 {
             // SAFETY: the reply is awaited right here, which also keeps `data` alive long enough.
             unsafe { self.contribution.send(data) };
-            self.contribution.await_reply();
+            self.contribution.await_reply(self.helping());
         }
         self.index == 0
     }

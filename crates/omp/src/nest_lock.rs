@@ -1,13 +1,16 @@
-//! A lock that its owning task may take again. The task keeps the depth.
+//! A lock that its owning task may take again. The lock names the member that holds it, and the
+//! member knows for which task, and how deeply.
 
 use std::cell::{Cell, RefCell};
 use std::num::NonZeroU32;
+use std::ptr;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use raddle_omp_sync::OwnedLock;
 
-use crate::Member;
+use crate::tool::{self, Mutex};
+use crate::{Member, Task};
 
 #[derive(Default)]
 #[repr(transparent)]
@@ -17,26 +20,61 @@ impl NestLock {
     /// The new depth, or zero if another task holds the lock and this one does not wait.
     #[inline]
     pub fn acquire(&self, waits: bool) -> u32 {
-        let owned = &Member::current().owned_locks;
-        let name = owned.name();
-        if self.0.is_held_by(name) { owned.raise(self) } else { self.0.acquire(name, waits).into() }
+        if !tool::is_on() {
+            return self.take(waits);
+        }
+        let (id, mut depth) = (ptr::from_ref(self) as usize, 0);
+        tool::acquiring(if waits { Mutex::NestLock } else { Mutex::TestNestLock }, id, || {
+            depth = self.take(waits);
+            depth == 1
+        });
+        if depth > 1 {
+            tool::nested(id, true);
+        }
+        depth
+    }
+
+    #[inline(always)]
+    fn take(&self, waits: bool) -> u32 {
+        let member = Member::current();
+        let (owned, task) = (&member.owned_locks, member.running().task());
+        let (name, mut holds) = (owned.name(), owned.holds.borrow_mut());
+        if self.0.is_held_by(name)
+            && let Some(hold) =
+                holds.iter_mut().rfind(|hold| ptr::eq(hold.lock, self) && ptr::eq(hold.task, task))
+        {
+            hold.depth += 1;
+            return hold.depth;
+        }
+        let is_acquired = self.0.acquire(name, waits);
+        holds.extend(is_acquired.then_some(Hold { lock: self, task, depth: 1 }));
+        is_acquired.into()
     }
 
     #[inline]
     pub fn release(&self) {
-        if !Member::current().owned_locks.lower(self) {
+        if Member::current().owned_locks.lower(self) {
+            tool::is_on().then(|| tool::nested(ptr::from_ref(self) as usize, false));
+        } else {
             self.0.release();
+            tool::released(Mutex::NestLock, self);
         }
     }
 }
 
-/// A task's side of the nestable locks that it holds.
+struct Hold {
+    lock: *const NestLock,
+    task: *const Task,
+    depth: u32,
+}
+
+/// A member's side of the nestable locks that its tasks hold.
 #[derive(Default)]
 pub(crate) struct OwnedLocks {
-    /// `None` until the task needs one.
+    /// `None` until the member needs one.
     name: Cell<Option<NonZeroU32>>,
-    /// The depths of the locks held more than once, the latest last.
-    depths: RefCell<Vec<(*const NestLock, u32)>>,
+    /// The latest last.
+    holds: RefCell<Vec<Hold>>,
 }
 
 impl OwnedLocks {
@@ -51,25 +89,16 @@ impl OwnedLocks {
         name
     }
 
-    fn raise(&self, lock: *const NestLock) -> u32 {
-        let mut depths = self.depths.borrow_mut();
-        let index = depths.iter().rposition(|&(held, _)| held == lock).unwrap_or_else(|| {
-            depths.push((lock, 1));
-            depths.len() - 1
-        });
-        depths[index].1 += 1;
-        depths[index].1
-    }
-
     /// Says whether the lock is still held afterwards.
     #[inline]
     fn lower(&self, lock: *const NestLock) -> bool {
-        let mut depths = self.depths.borrow_mut();
-        let Some(index) = depths.iter().rposition(|&(held, _)| held == lock) else { return false };
-        depths[index].1 -= 1;
-        if depths[index].1 == 1 {
-            depths.remove(index);
+        let mut holds = self.holds.borrow_mut();
+        let Some(index) = holds.iter().rposition(|hold| hold.lock == lock) else { return false };
+        holds[index].depth -= 1;
+        let is_held = holds[index].depth > 0;
+        if !is_held {
+            holds.swap_remove(index);
         }
-        true
+        is_held
     }
 }

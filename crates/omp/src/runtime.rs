@@ -1,8 +1,8 @@
 //! What the whole process shares. It is set up at the first OpenMP call.
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::time::Duration;
 
 use once_cell::race::OnceBox;
@@ -11,7 +11,9 @@ use raddle_topology::sysfs::Detail;
 use raddle_topology::{CpuSet, Machine, affinity, pin};
 
 use crate::layout::Layout;
+use crate::replay::Graphs;
 use crate::settings::{Environment, Settings};
+use crate::tasks::pool::DEPOT;
 use crate::thread::{Thread, ThreadIds};
 use crate::{Icvs, affinity_format, guard, message, threadprivate};
 
@@ -29,12 +31,14 @@ pub(crate) static TABLES: Mutex<Tables> = Mutex::new(Tables {
     thread_ids: ThreadIds::new(),
     threadprivate: threadprivate::Registry::new(),
     affinity_format: Vec::new(),
+    graphs: Graphs::new(),
 });
 
 pub(crate) struct Tables {
     pub(crate) thread_ids: ThreadIds,
     pub(crate) threadprivate: threadprivate::Registry,
     pub(crate) affinity_format: Vec<u8>,
+    pub(crate) graphs: Graphs,
 }
 
 pub struct Runtime {
@@ -42,11 +46,14 @@ pub struct Runtime {
     pub layout: Layout,
     /// How many CPUs the mask and the CPU quota allow.
     pub cpus: u32,
+    /// The defaults of `num_teams` and `thread_limit` for `teams`, or zeros.
+    pub teams: AtomicU32,
+    pub teams_thread_limit: AtomicU32,
     stack_bytes: AtomicUsize,
     machine: OnceBox<Machine>,
 }
 
-struct Process;
+pub(crate) struct Process;
 
 impl Environment for Process {
     fn get(&self, name: &str) -> Option<String> {
@@ -91,6 +98,8 @@ impl Runtime {
         let runtime = Self {
             stack_bytes: settings.stack_bytes.unwrap_or_else(default_stack_bytes).into(),
             cpus: layout.allowed.len().min(quota) as u32,
+            teams: settings.teams.into(),
+            teams_thread_limit: settings.teams_thread_limit.into(),
             settings,
             layout,
             machine,
@@ -106,9 +115,25 @@ impl Runtime {
     }
 
     pub(crate) fn initial_icvs(&self) -> Icvs {
-        let Settings { dynamic, max_active_levels, default_device, schedule, .. } = self.settings;
+        let Settings {
+            dynamic,
+            max_active_levels,
+            default_device,
+            schedule,
+            thread_limit,
+            allocator,
+            ..
+        } = self.settings;
         let threads = self.settings.threads.first().copied().unwrap_or(self.cpus);
-        Icvs { threads, dynamic, max_active_levels, default_device, schedule }
+        Icvs {
+            threads,
+            dynamic,
+            max_active_levels,
+            default_device,
+            schedule,
+            thread_limit,
+            allocator,
+        }
     }
 
     pub fn stack_bytes(&self) -> usize {
@@ -157,13 +182,13 @@ fn default_stack_bytes() -> usize {
 extern "C" fn before_fork() {
     // Another thread may be in the middle of the set-up.
     Runtime::get();
-    // SAFETY: `after_fork` releases it, in both processes.
-    unsafe { TABLES.raw() }.acquire();
+    // SAFETY: `after_fork` releases them, in both processes.
+    unsafe { [TABLES.raw(), DEPOT.raw()] }.iter().for_each(|lock| lock.acquire());
 }
 
 extern "C" fn after_fork() {
-    // SAFETY: `before_fork` acquired it.
-    unsafe { TABLES.raw() }.release();
+    // SAFETY: `before_fork` acquired them.
+    unsafe { [TABLES.raw(), DEPOT.raw()] }.iter().for_each(|lock| lock.release());
 }
 
 extern "C" fn in_child() {

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use crate::allocators::{self, Handle};
 use crate::placement::Bind;
-use crate::{MAX_ACTIVE_LEVELS, Schedule, ScheduleKind};
+use crate::{Icvs, MAX_ACTIVE_LEVELS, Schedule, ScheduleKind};
 
 /// The most threads in one team.
 pub(crate) const MAX_TEAM_SIZE: u32 = 32_768;
@@ -48,16 +49,21 @@ pub struct Settings {
     pub(crate) display_environment: Option<bool>,
     pub(crate) display_affinity: bool,
     pub(crate) affinity_format: Option<String>,
-    pub thread_limit: Option<u32>,
+    pub(crate) thread_limit: u32,
+    pub(crate) teams: u32,
+    pub(crate) teams_thread_limit: u32,
+    pub(crate) allocator: Handle,
+    pub(crate) allows_tool: bool,
+    pub(crate) tool_libraries: String,
+    pub(crate) tool_log: Option<String>,
+    /// Whether a `target` region must not run on the host.
+    pub must_offload: bool,
     pub cancellation: bool,
     pub max_task_priority: u32,
 }
 
 impl Settings {
     pub(crate) fn read(env: &impl Environment) -> Self {
-        env.read("OMP_TOOL_LIBRARIES", |names| {
-            if names.is_empty() { Ok(()) } else { Err("raddle loads no tools".into()) }
-        });
         let threads = env.read("OMP_NUM_THREADS", |text| list(text, team_size)).unwrap_or_default();
         let bind = env.read("OMP_PROC_BIND", binding).unwrap_or_default();
         let nested = env.read("OMP_NESTED", boolean).unwrap_or(threads.len() > 1 || bind.len() > 1);
@@ -69,6 +75,7 @@ impl Settings {
         let policy =
             |text: &str| one_of(text, [("active", Duration::MAX), ("passive", Duration::ZERO)]);
         let displays = [("true", Some(false)), ("false", None), ("verbose", Some(true))];
+        let offloading = [("mandatory", true), ("disabled", false), ("default", false)];
         Self {
             threads,
             bind,
@@ -90,7 +97,24 @@ impl Settings {
                 .flatten(),
             display_affinity: env.read("OMP_DISPLAY_AFFINITY", boolean).unwrap_or(false),
             affinity_format: env.get("OMP_AFFINITY_FORMAT"),
-            thread_limit: env.read("OMP_THREAD_LIMIT", |text| integer(text, 1)),
+            thread_limit: env
+                .read("OMP_THREAD_LIMIT", |text| integer(text, 1))
+                .unwrap_or(Icvs::NO_LIMIT),
+            teams: env.read("OMP_NUM_TEAMS", |text| integer(text, 1)).unwrap_or(0),
+            teams_thread_limit: env
+                .read("OMP_TEAMS_THREAD_LIMIT", |text| integer(text, 1))
+                .unwrap_or(0),
+            allocator: env
+                .read("OMP_ALLOCATOR", allocators::parse)
+                .unwrap_or(allocators::DEFAULT_MEMORY),
+            allows_tool: env
+                .read("OMP_TOOL", |text| one_of(text, [("enabled", true), ("disabled", false)]))
+                .unwrap_or(true),
+            tool_libraries: env.get("OMP_TOOL_LIBRARIES").unwrap_or_default().trim().into(),
+            tool_log: env.get("OMP_TOOL_VERBOSE_INIT").map(|log| log.trim().into()),
+            must_offload: env
+                .read("OMP_TARGET_OFFLOAD", |text| one_of(text, offloading))
+                .unwrap_or(false),
             cancellation: env.read("OMP_CANCELLATION", boolean).unwrap_or(false),
             max_task_priority: env
                 .read("OMP_MAX_TASK_PRIORITY", |text| integer(text, 0))
@@ -111,7 +135,7 @@ fn list<T>(text: &str, item: fn(&str) -> Parsed<T>) -> Parsed<Vec<T>> {
 }
 
 /// The specification's two spellings, and those that libomp also takes.
-fn boolean(text: &str) -> Parsed<bool> {
+pub(crate) fn boolean(text: &str) -> Parsed<bool> {
     match text {
         "1" | "on" | "yes" | ".true." => Ok(true),
         "0" | "off" | "no" | ".false." => Ok(false),
@@ -292,6 +316,10 @@ mod tests {
             ("OMP_THREAD_LIMIT", "-1"),
             ("OMP_DISPLAY_ENV", "loud"),
             ("KMP_BLOCKTIME", "soon"),
+            ("OMP_ALLOCATOR", "omp_fast_mem_alloc"),
+            ("OMP_ALLOCATOR", "omp_default_mem_space:alignment=3"),
+            ("OMP_NUM_TEAMS", "0"),
+            ("OMP_TOOL", "maybe"),
         ] {
             let (settings, warnings) = read(&[(name, value)]);
             assert_eq!(format!("{settings:?}"), defaults);

@@ -6,16 +6,19 @@ use std::ptr;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicPtr, AtomicU32};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 use std::time::{Duration, Instant};
 
-use raddle_omp_sync::{Barrier, Mailbox, Padded, Shares, Tree};
+use raddle_omp_sync::{Barrier, Padded, Shares, Tree};
 use raddle_topology::{CpuSet, Machine};
 
 use crate::arch::FloatControl;
+use crate::cancellation::Cancellations;
 use crate::placement::{Bind, Seat};
-use crate::region::Assignment;
-use crate::{Icvs, Loop, Member, Runtime};
+use crate::region::Letterbox;
+use crate::tasks::Board;
+use crate::tool::RegionRecord;
+use crate::{Icvs, League, Loop, Member, Runtime, Traits};
 
 /// A team up to this size gains too little from the cache hierarchy to pay for reading it.
 const SMALL_TEAM: u32 = 8;
@@ -33,6 +36,15 @@ pub(crate) struct Formation {
     pub(crate) binding: Option<(Bind, Seat)>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    Team,
+    /// Its members carry the teams of a league.
+    League,
+    /// The one member of a team at level 0.
+    Initial,
+}
+
 /// What the members of the current region inherit from its leader.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Inheritance {
@@ -40,9 +52,26 @@ pub(crate) struct Inheritance {
     pub(crate) level: u32,
     pub(crate) active_level: u32,
     pub(crate) outer_threads: u32,
-    /// The count that the thread limit applies to. Null at level 0, where it is the thread's own.
+    /// The count that the thread limit applies to. Unused at level 0, where it is the team's own.
     pub(crate) busy: *const AtomicU32,
     pub(crate) icvs: Icvs,
+    pub(crate) role: Role,
+    pub(crate) league: League,
+}
+
+impl Inheritance {
+    pub(crate) fn of_child(parent: &Member, role: Role) -> Self {
+        let outer = parent.inheritance();
+        Self {
+            parent,
+            level: outer.level + 1,
+            outer_threads: outer.outer_threads.saturating_mul(parent.team_size()),
+            busy: if outer.level == 0 { &*parent.team().busy } else { outer.busy },
+            icvs: parent.icvs.get(),
+            role,
+            ..*outer
+        }
+    }
 }
 
 /// State that only the leader touches, away from the lines that the others read.
@@ -63,7 +92,7 @@ pub(crate) struct Team {
     pub(crate) has_crew: bool,
     pub(crate) members: Box<[Member]>,
     /// Member `n`'s is at `n - 1`.
-    pub(crate) mailboxes: Box<[Arc<Mailbox<Assignment>>]>,
+    pub(crate) letterboxes: Box<[Arc<Letterbox>]>,
     pub(crate) barrier: Barrier,
     /// The CPUs that the tree was built for, if it follows unbound threads. Empty before a survey.
     pub(crate) surveyed_cpus: Option<Vec<u32>>,
@@ -74,6 +103,13 @@ pub(crate) struct Team {
     pub(crate) shares: Shares,
     pub(crate) broadcast: Padded<AtomicPtr<c_void>>,
     pub(crate) leadership: Padded<Leadership>,
+    /// The traits that its implicit tasks give their children.
+    pub(crate) bequest: Traits,
+    pub(crate) board: Board,
+    pub(crate) cancellations: Padded<Cancellations>,
+    /// At level 0, the workers in use under it, counted when there is a thread limit.
+    busy: Padded<AtomicU32>,
+    pub(crate) record: Padded<RegionRecord>,
 }
 
 impl Team {
@@ -87,7 +123,7 @@ impl Team {
     pub(crate) fn form(
         runtime: &Runtime,
         formation: Formation,
-        mailboxes: Option<Box<[Arc<Mailbox<Assignment>>]>>,
+        letterboxes: Option<Box<[Arc<Letterbox>]>>,
         earlier: Option<&Self>,
     ) -> Rc<Self> {
         let size = formation.size as usize;
@@ -115,14 +151,24 @@ impl Team {
         };
 
         let icvs = runtime.initial_icvs();
-        Rc::new_cyclic(|team: &Weak<Self>| Self {
+        // Numbers for its regions that another team's will not have.
+        static TEAMS: AtomicU64 = AtomicU64::new(1);
+        let first_region = TEAMS.fetch_add(1, Relaxed) << 32;
+        let team = Rc::new_cyclic(|team: &Weak<Self>| Self {
             formation,
-            has_crew: mailboxes.is_some(),
-            mailboxes: mailboxes.unwrap_or_default(),
+            has_crew: letterboxes.is_some(),
+            letterboxes: letterboxes.unwrap_or_default(),
             barrier: Barrier::new(&tree),
             members: (tree.branches.into_iter().enumerate())
                 .map(|(index, branch)| {
-                    Member::new(team.as_ptr(), index as u32, branch, seat(index), icvs)
+                    Member::new(
+                        team.as_ptr(),
+                        index as u32,
+                        branch,
+                        seat(index),
+                        icvs,
+                        first_region,
+                    )
                 })
                 .collect(),
             surveyed_cpus,
@@ -133,13 +179,25 @@ impl Team {
                 outer_threads: 1,
                 busy: ptr::null(),
                 icvs,
+                role: Role::Initial,
+                league: League::NONE,
             }),
             float_control: Cell::new(None),
             opening_loop: Cell::new(None),
             shares: Shares::new(size),
             broadcast: Padded::default(),
             leadership: Padded::default(),
-        })
+            bequest: Traits::ALONE.when(size == 1)
+                | Traits::WATCHED.when(runtime.settings.cancellation),
+            board: Board::new(size),
+            cancellations: Padded::default(),
+            busy: Padded::default(),
+            record: Padded::default(),
+        });
+        for member in &team.leader().team().members {
+            member.tasks.settle(team.bequest);
+        }
+        team
     }
 
     #[inline]

@@ -6,7 +6,6 @@ use std::mem::ManuallyDrop;
 use std::ptr;
 use std::rc::Rc;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU32;
 
 use raddle_omp_sync::spin;
 use raddle_topology::affinity;
@@ -15,15 +14,17 @@ use crate::arch::{self, MEMBER_SLOT, THREAD_SLOT};
 use crate::choice::Choice;
 use crate::crew::Crew;
 use crate::runtime::TABLES;
+use crate::tasks::Tables;
+use crate::tasks::pool::Pool;
 use crate::team::Team;
-use crate::{Member, Request, Runtime, guard, message, threadprivate};
+use crate::{LeagueRequest, Member, Request, Runtime, guard, message, threadprivate, tool};
 
 const KNOWN_PAGES: usize = 32;
 
 /// A thread's number, the size of its team, and its place.
 pub(crate) type Whereabouts = (u32, u32, Option<usize>);
 
-/// Only the thread itself uses this, but for `busy`.
+/// Only the thread itself uses this.
 #[repr(align(128))]
 pub struct Thread {
     pub(crate) runtime: &'static Runtime,
@@ -41,8 +42,11 @@ pub struct Thread {
     pub(crate) solo_teams_in_use: Cell<usize>,
     /// The clauses of the next region, where the ABI passes them ahead of it.
     pub next_request: Cell<Request>,
-    /// The workers in use under this thread, counted when there is a thread limit.
-    pub(crate) busy: AtomicU32,
+    pub next_league: Cell<LeagueRequest>,
+    pub(crate) is_worker: Cell<bool>,
+    pub(crate) tool_data: Cell<u64>,
+    pub(crate) pool: Pool,
+    pub(crate) tables: Tables,
     bound_place: Cell<Option<usize>>,
     /// Pages of code that have started a region since their object was checked.
     known_pages: [Cell<usize>; KNOWN_PAGES],
@@ -92,6 +96,8 @@ impl Thread {
         if let Some(seat) = thread.home.leader().seat().filter(|_| affinity::is_main_thread()) {
             thread.move_to(seat.place);
         }
+        tool::start(thread);
+        tool::thread_begun(thread);
         thread
     }
 
@@ -108,7 +114,11 @@ impl Thread {
             solo_teams: RefCell::default(),
             solo_teams_in_use: Cell::new(0),
             next_request: Cell::default(),
-            busy: AtomicU32::new(0),
+            next_league: Cell::default(),
+            is_worker: Cell::new(false),
+            tool_data: Cell::new(0),
+            pool: Pool::new(),
+            tables: Tables::default(),
             bound_place: Cell::new(None),
             known_pages: Default::default(),
             displayed: RefCell::default(),
@@ -140,8 +150,10 @@ impl Thread {
     unsafe extern "C" fn end(thread: *mut c_void) {
         let this = Self::current();
         // After `pthread_exit` inside a region, the rest of the team still uses this state.
-        if Member::current().level() == 0 {
+        if this.is_at_home() {
+            Member::current().await_descendants();
             this.dismiss_crews();
+            tool::thread_ending(this);
             threadprivate::destroy_copies(this);
             arch::store_local::<THREAD_SLOT, Self>(ptr::null());
             arch::store_local::<MEMBER_SLOT, Member>(ptr::null());
@@ -149,6 +161,11 @@ impl Thread {
             drop(unsafe { Box::from_raw(thread.cast::<Self>()) });
         }
         spin::leave_cpu();
+    }
+
+    #[inline]
+    pub fn settings(&self) -> &'static crate::settings::Settings {
+        &self.runtime.settings
     }
 
     /// A small number that no other live thread has. The first thread to call OpenMP has 0.
@@ -160,6 +177,11 @@ impl Thread {
     #[inline]
     pub(crate) fn go_home(&self) {
         self.home.leader().make_current();
+    }
+
+    /// Whether it is in no region and no explicit task.
+    pub fn is_at_home(&self) -> bool {
+        ptr::eq(Member::current(), self.home.leader()) && !self.home.leader().is_in_explicit_task()
     }
 
     /// Ends the workers that this thread keeps for later regions.

@@ -152,6 +152,59 @@ impl fmt::Display for Policy {
     }
 }
 
+/// How one allocation lies on the allowed nodes.
+#[derive(Clone, Copy)]
+pub enum Spread {
+    /// On the caller's.
+    Nearest,
+    /// In one equal part for each.
+    Blocked,
+    Interleaved,
+}
+
+/// Says where the untouched pages of a mapping are to come from.
+pub fn spread(start: usize, bytes: usize, spread: Spread) -> io::Result<()> {
+    let set = |start: usize, bytes: usize, mode: i32, nodes: &NodeSet| {
+        let mask = kernel_mask(nodes);
+        // SAFETY: it changes no contents, and reads the mask as `set_mempolicy` does.
+        checked(unsafe {
+            libc::syscall(
+                libc::SYS_mbind,
+                start,
+                bytes,
+                mode,
+                mask.as_ptr(),
+                mask.len() * 32 + 1,
+                0,
+            )
+        })
+        .map(drop)
+    };
+    let nodes = allowed_nodes().ok_or(io::ErrorKind::Unsupported)?;
+    match spread {
+        Spread::Interleaved => set(start, bytes, MPOL_INTERLEAVE, &nodes),
+        Spread::Nearest => {
+            let mut node = 0u32;
+            // SAFETY: it writes one number.
+            checked(unsafe { libc::syscall(libc::SYS_getcpu, 0usize, &raw mut node, 0usize) })?;
+            set(start, bytes, MPOL_PREFERRED, &NodeSet::single(node))
+        }
+        Spread::Blocked => {
+            // SAFETY: it has no preconditions.
+            let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+            let part = bytes.div_ceil(nodes.len()).next_multiple_of(page);
+            (0..bytes).step_by(part).zip(nodes.iter()).try_for_each(|(offset, node)| {
+                set(
+                    start + offset,
+                    part.min(bytes - offset),
+                    MPOL_PREFERRED,
+                    &NodeSet::single(node),
+                )
+            })
+        }
+    }
+}
+
 fn usable_nodes(machine: &Machine, is_usable: impl Fn(&Node) -> bool) -> String {
     let mut tiers = std::collections::BTreeMap::<_, Vec<u32>>::new();
     for node in machine.nodes.iter().filter(|node| is_usable(node)) {

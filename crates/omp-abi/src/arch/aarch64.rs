@@ -1,9 +1,9 @@
 pub(crate) const REGISTER_ARGUMENTS: usize = 8;
 
-/// Defines the entry point `$name`, which calls `unsafe extern "C" fn $target(&Arguments)`.
+/// Defines the function `$name`, which calls `unsafe extern "C" fn $target(&Arguments)`.
 macro_rules! variadic {
-    ($name:ident => $target:ident) => {
-        #[unsafe(no_mangle)]
+    ($(#[$attribute:meta])? $name:ident => $target:ident) => {
+        $(#[$attribute])?
         #[unsafe(naked)]
         unsafe extern "C" fn $name() {
             std::arch::naked_asm!(
@@ -31,6 +31,37 @@ macro_rules! variadic {
             )
         }
     };
+}
+
+/// Defines entry points that go on to `$target`. While a tool may be on, they first note their
+/// caller for it, which a Rust function cannot find out.
+macro_rules! located {
+    ($($target:path => $($name:ident),+;)+) => {$($(
+        #[unsafe(no_mangle)]
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            std::arch::naked_asm!(
+                ".cfi_startproc",
+                "adrp x9, {is_on}",
+                "ldrb w9, [x9, :lo12:{is_on}]",
+                "cbz w9, 2f",
+                "mrs x9, tpidr_el0",
+                "adrp x10, :gottprel:raddle_omp_locals",
+                "ldr x10, [x10, #:gottprel_lo12:raddle_omp_locals]",
+                "add x9, x9, x10",
+                "mov x10, sp",
+                "str x30, [x9, #{return_address}]",
+                "str x10, [x9, #{frame}]",
+                "2:",
+                "b {target}",
+                ".cfi_endproc",
+                is_on = sym raddle_omp::tool::IS_ON,
+                target = sym $target,
+                return_address = const raddle_omp::RETURN_ADDRESS_SLOT,
+                frame = const raddle_omp::CALLER_FRAME_SLOT,
+            )
+        }
+    )+)+};
 }
 
 /// Calls `function` with `registers`, followed by `count` arguments from `stack`.

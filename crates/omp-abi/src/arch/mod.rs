@@ -1,4 +1,5 @@
-//! Variadic entry points and calls, which stable Rust cannot write.
+//! Variadic entry points and calls, and entry points that know their caller, which
+//! stable Rust cannot write.
 //!
 //! Both architectures pass variadic words like named ones: first in registers, then on the stack.
 

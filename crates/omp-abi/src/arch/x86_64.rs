@@ -1,9 +1,9 @@
 pub(crate) const REGISTER_ARGUMENTS: usize = 6;
 
-/// Defines the entry point `$name`, which calls `unsafe extern "C" fn $target(&Arguments)`.
+/// Defines the function `$name`, which calls `unsafe extern "C" fn $target(&Arguments)`.
 macro_rules! variadic {
-    ($name:ident => $target:ident) => {
-        #[unsafe(no_mangle)]
+    ($(#[$attribute:meta])? $name:ident => $target:ident) => {
+        $(#[$attribute])?
         #[unsafe(naked)]
         unsafe extern "C" fn $name() {
             std::arch::naked_asm!(
@@ -28,6 +28,33 @@ macro_rules! variadic {
             )
         }
     };
+}
+
+/// Defines entry points that go on to `$target`. While a tool may be on, they first note their
+/// caller for it, which a Rust function cannot find out.
+macro_rules! located {
+    ($($target:path => $($name:ident),+;)+) => {$($(
+        #[unsafe(no_mangle)]
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            std::arch::naked_asm!(
+                ".cfi_startproc",
+                "cmp byte ptr [rip + {is_on}], 0",
+                "je {target}",
+                "mov r11, qword ptr [rip + raddle_omp_locals@GOTTPOFF]",
+                "mov r10, [rsp]",
+                "mov fs:[r11 + {return_address}], r10",
+                "lea r10, [rsp + 8]",
+                "mov fs:[r11 + {frame}], r10",
+                "jmp {target}",
+                ".cfi_endproc",
+                is_on = sym raddle_omp::tool::IS_ON,
+                target = sym $target,
+                return_address = const raddle_omp::RETURN_ADDRESS_SLOT,
+                frame = const raddle_omp::CALLER_FRAME_SLOT,
+            )
+        }
+    )+)+};
 }
 
 /// Calls `function` with `registers`, followed by `count` arguments from `stack`.

@@ -1,9 +1,9 @@
 //! Worksharing loops and sections. A loop's variable is a `long`, or with `ull` an unsigned one.
 
-use std::ffi::c_void;
-
+use raddle_omp::tool::Sync;
 use raddle_omp::{Dialect, Dimension, Loop, Member, Order, Schedule, ScheduleKind};
 
+use super::reductions::Reductions;
 use crate::Out;
 use crate::arch::Arguments;
 
@@ -49,7 +49,14 @@ pub(super) fn signed_loop(first: i64, end: i64, step: i64, code: Code, chunk: i6
 }
 
 #[inline]
-fn unsigned_loop(upwards: bool, first: u64, end: u64, step: u64, code: Code, chunk: u64) -> Loop {
+pub(super) fn unsigned_loop(
+    upwards: bool,
+    first: u64,
+    end: u64,
+    step: u64,
+    code: Code,
+    chunk: u64,
+) -> Loop {
     let (distance, stride) = match upwards {
         true => (end.saturating_sub(first), step),
         false => (first.saturating_sub(end), step.wrapping_neg()),
@@ -100,18 +107,17 @@ fn start(spec: Loop, first: Out<u64>, end: Out<u64>) -> bool {
 
 /// What the entry points of OpenMP 5 take beyond the older ones.
 struct Extras<'a> {
-    task_reductions: *mut c_void,
+    task_reductions: Reductions,
     /// A size on the way in, and zeroed memory that the team shares on the way out.
     scratch: Option<&'a mut usize>,
 }
 
 impl Extras<'_> {
     fn provide(self) {
-        if !self.task_reductions.is_null() {
-            raddle_omp::guard::missing_entry_point();
-        }
-        if let Some(scratch) = self.scratch {
-            *scratch = Member::current().shared_scratch(*scratch) as usize;
+        if self.scratch.is_some() || !self.task_reductions.is_empty() {
+            let bytes = self.scratch.as_deref().copied().unwrap_or(0);
+            let memory = self.task_reductions.share(Member::current(), bytes, true);
+            self.scratch.map(|scratch| *scratch = memory);
         }
     }
 
@@ -131,34 +137,41 @@ extern "C" fn GOMP_loop_dynamic_next(first: Out<u64>, end: Out<u64>) -> bool {
     })
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn GOMP_loop_end() {
-    GOMP_loop_end_nowait();
-    Member::current().barrier();
+extern "C" fn end() {
+    end_nowait();
+    Member::current().barrier(Sync::Workshare);
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn GOMP_loop_end_nowait() {
+/// Says whether the region has been cancelled.
+extern "C" fn cancellable_end() -> bool {
+    end();
+    Member::current().is_region_cancelled()
+}
+
+extern "C" fn end_nowait() {
     Member::current().end_doacross();
+    Member::current().end_work();
 }
 
 /// The older entry points, which have the schedule in their names.
 macro_rules! loops {
-    ($($signed:ident, $unsigned:ident($($chunk:ident)?) => $code:ident $(, $ordered:ident)?;)+) => {$(
-        #[unsafe(no_mangle)]
-        extern "C" fn $signed(
-            first: i64, end: i64, step: i64, $($chunk: i64,)? from: Out<u64>, to: Out<u64>,
-        ) -> bool {
-            start($($ordered)?(signed_loop(first, end, step, Code::$code, 0 $(+ $chunk)?)), from, to)
-        }
+    ($($($signed:ident)+, $($unsigned:ident)+($($chunk:ident)?) => $code:ident $(, $ordered:ident)?;)+) => {$(
+        const _: () = {
+            extern "C" fn signed(
+                first: i64, end: i64, step: i64, $($chunk: i64,)? from: Out<u64>, to: Out<u64>,
+            ) -> bool {
+                start($($ordered)?(signed_loop(first, end, step, Code::$code, 0 $(+ $chunk)?)), from, to)
+            }
 
-        #[unsafe(no_mangle)]
-        extern "C" fn $unsigned(
-            upwards: bool, first: u64, end: u64, step: u64, $($chunk: u64,)? from: Out<u64>, to: Out<u64>,
-        ) -> bool {
-            let spec = unsigned_loop(upwards, first, end, step, Code::$code, 0 $(+ $chunk)?);
-            start($($ordered)?(spec), from, to)
-        }
+            extern "C" fn unsigned(
+                upwards: bool, first: u64, end: u64, step: u64, $($chunk: u64,)? from: Out<u64>, to: Out<u64>,
+            ) -> bool {
+                let spec = unsigned_loop(upwards, first, end, step, Code::$code, 0 $(+ $chunk)?);
+                start($($ordered)?(spec), from, to)
+            }
+
+            located!(signed => $($signed),+; unsigned => $($unsigned),+;);
+        };
     )+};
 }
 
@@ -166,9 +179,11 @@ loops! {
     GOMP_loop_static_start, GOMP_loop_ull_static_start(chunk) => STATIC;
     GOMP_loop_dynamic_start, GOMP_loop_ull_dynamic_start(chunk) => MONOTONIC_DYNAMIC;
     GOMP_loop_nonmonotonic_dynamic_start, GOMP_loop_ull_nonmonotonic_dynamic_start(chunk) => DYNAMIC;
-    GOMP_loop_guided_start, GOMP_loop_ull_guided_start(chunk) => GUIDED;
+    GOMP_loop_guided_start GOMP_loop_nonmonotonic_guided_start,
+        GOMP_loop_ull_guided_start GOMP_loop_ull_nonmonotonic_guided_start(chunk) => GUIDED;
     GOMP_loop_runtime_start, GOMP_loop_ull_runtime_start() => MONOTONIC_RUNTIME;
-    GOMP_loop_nonmonotonic_runtime_start, GOMP_loop_ull_nonmonotonic_runtime_start() => RUNTIME;
+    GOMP_loop_nonmonotonic_runtime_start GOMP_loop_maybe_nonmonotonic_runtime_start,
+        GOMP_loop_ull_nonmonotonic_runtime_start GOMP_loop_ull_maybe_nonmonotonic_runtime_start() => RUNTIME;
     GOMP_loop_ordered_static_start, GOMP_loop_ull_ordered_static_start(chunk) => STATIC, ordered;
     GOMP_loop_ordered_dynamic_start, GOMP_loop_ull_ordered_dynamic_start(chunk) => DYNAMIC, ordered;
     GOMP_loop_ordered_guided_start, GOMP_loop_ull_ordered_guided_start(chunk) => GUIDED, ordered;
@@ -176,34 +191,40 @@ loops! {
 }
 
 macro_rules! doacross_loops {
-    ($($name:ident($($chunk:ident)?) => $code:ident;)+) => {$(
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name(
-            dimensions: u32, counts: *const u64, $($chunk: u64,)? from: Out<u64>, to: Out<u64>,
-        ) -> bool {
-            // SAFETY: the arguments are passed on as they came.
-            start(unsafe { doacross(dimensions, counts, Code::$code, 0 $(+ $chunk)?) }, from, to)
-        }
+    ($($($name:ident)+($($chunk:ident)?) => $code:ident;)+) => {$(
+        const _: () = {
+            unsafe extern "C" fn entry(
+                dimensions: u32, counts: *const u64, $($chunk: u64,)? from: Out<u64>, to: Out<u64>,
+            ) -> bool {
+                // SAFETY: the arguments are passed on as they came.
+                start(unsafe { doacross(dimensions, counts, Code::$code, 0 $(+ $chunk)?) }, from, to)
+            }
+
+            located!(entry => $($name),+;);
+        };
     )+};
 }
 
 doacross_loops! {
-    GOMP_loop_doacross_static_start(chunk) => STATIC;
-    GOMP_loop_doacross_dynamic_start(chunk) => DYNAMIC;
-    GOMP_loop_doacross_guided_start(chunk) => GUIDED;
-    GOMP_loop_doacross_runtime_start() => RUNTIME;
+    GOMP_loop_doacross_static_start GOMP_loop_ull_doacross_static_start(chunk) => STATIC;
+    GOMP_loop_doacross_dynamic_start GOMP_loop_ull_doacross_dynamic_start(chunk) => DYNAMIC;
+    GOMP_loop_doacross_guided_start GOMP_loop_ull_doacross_guided_start(chunk) => GUIDED;
+    GOMP_loop_doacross_runtime_start GOMP_loop_ull_doacross_runtime_start() => RUNTIME;
 }
 
 /// The entry points of OpenMP 5, which take the schedule as an argument.
 macro_rules! general_loops {
-    ($($name:ident($($bound:ident: $type:ty),+; $chunk:ty) => $spec:expr;)+) => {$(
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name(
-            $($bound: $type,)+ code: Code, chunk: $chunk, from: Option<Out<u64>>, to: Option<Out<u64>>,
-            task_reductions: *mut c_void, scratch: Option<&mut usize>,
-        ) -> bool {
-            Extras { task_reductions, scratch }.start($spec(code, chunk), from, to)
-        }
+    ($($($name:ident)+($($bound:ident: $type:ty),+; $chunk:ty) => $spec:expr;)+) => {$(
+        const _: () = {
+            unsafe extern "C" fn entry(
+                $($bound: $type,)+ code: Code, chunk: $chunk, from: Option<Out<u64>>, to: Option<Out<u64>>,
+                task_reductions: Reductions, scratch: Option<&mut usize>,
+            ) -> bool {
+                Extras { task_reductions, scratch }.start($spec(code, chunk), from, to)
+            }
+
+            located!(entry => $($name),+;);
+        };
     )+};
 }
 
@@ -216,7 +237,7 @@ general_loops! {
         => |code, chunk| unsigned_loop(upwards, first, end, step, code, chunk);
     GOMP_loop_ull_ordered_start(upwards: bool, first: u64, end: u64, step: u64; u64)
         => |code, chunk| ordered(unsigned_loop(upwards, first, end, step, code, chunk));
-    GOMP_loop_doacross_start(dimensions: u32, counts: *const u64; u64)
+    GOMP_loop_doacross_start GOMP_loop_ull_doacross_start(dimensions: u32, counts: *const u64; u64)
         // SAFETY: the arguments are passed on as they came.
         => |code, chunk| unsafe { doacross(dimensions, counts, code, chunk) };
 }
@@ -227,28 +248,26 @@ unsafe extern "C" fn GOMP_doacross_post(vector: *const i64) {
     Member::current().post_iteration(|dimension| unsafe { *vector.add(dimension) });
 }
 
-variadic!(GOMP_doacross_wait => doacross_wait);
-variadic!(GOMP_doacross_ull_wait => doacross_wait);
+variadic!(#[unsafe(no_mangle)] GOMP_doacross_wait => doacross_wait);
+variadic!(#[unsafe(no_mangle)] GOMP_doacross_ull_wait => doacross_wait);
 
 unsafe extern "C" fn doacross_wait(vector: &Arguments) {
     // SAFETY: there is an argument for each dimension.
     Member::current().await_iteration(|dimension| unsafe { vector.get(dimension) } as i64);
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn GOMP_sections_start(count: u32) -> u32 {
+extern "C" fn start_sections(count: u32) -> u32 {
     Member::current().start_loop(&sections(count));
     GOMP_sections_next()
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn GOMP_sections2_start(
+extern "C" fn start_general_sections(
     count: u32,
-    task_reductions: *mut c_void,
+    task_reductions: Reductions,
     scratch: Option<&mut usize>,
 ) -> u32 {
     Extras { task_reductions, scratch }.provide();
-    GOMP_sections_start(count)
+    start_sections(count)
 }
 
 #[unsafe(no_mangle)]
@@ -256,6 +275,14 @@ extern "C" fn GOMP_sections_next() -> u32 {
     let mut section = 0;
     Member::current().next_chunk(|chunk| section = chunk.first as u32);
     section
+}
+
+located! {
+    end => GOMP_loop_end, GOMP_sections_end;
+    cancellable_end => GOMP_loop_end_cancel, GOMP_sections_end_cancel;
+    end_nowait => GOMP_loop_end_nowait, GOMP_sections_end_nowait;
+    start_sections => GOMP_sections_start;
+    start_general_sections => GOMP_sections2_start;
 }
 
 aliases! {
@@ -271,16 +298,5 @@ aliases! {
         GOMP_loop_ull_maybe_nonmonotonic_runtime_next, GOMP_loop_ull_ordered_static_next,
         GOMP_loop_ull_ordered_dynamic_next, GOMP_loop_ull_ordered_guided_next,
         GOMP_loop_ull_ordered_runtime_next;
-    GOMP_loop_guided_start => GOMP_loop_nonmonotonic_guided_start;
-    GOMP_loop_ull_guided_start => GOMP_loop_ull_nonmonotonic_guided_start;
-    GOMP_loop_nonmonotonic_runtime_start => GOMP_loop_maybe_nonmonotonic_runtime_start;
-    GOMP_loop_ull_nonmonotonic_runtime_start => GOMP_loop_ull_maybe_nonmonotonic_runtime_start;
-    GOMP_loop_doacross_start => GOMP_loop_ull_doacross_start;
-    GOMP_loop_doacross_static_start => GOMP_loop_ull_doacross_static_start;
-    GOMP_loop_doacross_dynamic_start => GOMP_loop_ull_doacross_dynamic_start;
-    GOMP_loop_doacross_guided_start => GOMP_loop_ull_doacross_guided_start;
-    GOMP_loop_doacross_runtime_start => GOMP_loop_ull_doacross_runtime_start;
     GOMP_doacross_post => GOMP_doacross_ull_post;
-    GOMP_loop_end => GOMP_sections_end;
-    GOMP_loop_end_nowait => GOMP_sections_end_nowait;
 }

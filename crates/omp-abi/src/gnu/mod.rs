@@ -2,4 +2,9 @@
 
 mod loops;
 mod parallel;
+mod reductions;
 mod sync;
+mod target;
+mod tasks;
+
+pub(crate) use tasks::DependObject;

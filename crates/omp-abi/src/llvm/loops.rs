@@ -1,11 +1,17 @@
 //! Worksharing loops. Bounds are inclusive, and each entry point exists for four integer types.
 
+use std::mem::MaybeUninit;
+
+use raddle_omp::tool::Work;
 use raddle_omp::{
     Chunk, Dialect, Dimension, Loop, Member, Order, Schedule, ScheduleKind, StaticPart,
 };
 
-use super::Location;
+use super::{Location, flags_of};
 use crate::Out;
+
+/// `KMP_IDENT_WORK_SECTIONS`: the loop stands for `sections`.
+const IS_SECTIONS: i32 = 0x400;
 
 /// The values of `enum sched_type`.
 mod code {
@@ -76,7 +82,7 @@ fn whole_vectors_each(member: &Member, iterations: u64, vector: u64) -> u64 {
 
 /// The bounds are wide enough for every loop variable.
 #[inline]
-fn iterations(lower: i128, upper: i128, step: i64) -> u64 {
+pub(super) fn iterations(lower: i128, upper: i128, step: i64) -> u64 {
     let distance = if step < 0 { lower - upper } else { upper - lower };
     match (u64::try_from(distance), step.unsigned_abs()) {
         (Err(_), _) => 0,
@@ -86,28 +92,42 @@ fn iterations(lower: i128, upper: i128, step: i64) -> u64 {
 }
 
 #[inline(always)]
-fn static_part(bits: u32, iterations: u64, chunk: u64) -> StaticPart {
+fn static_part(location: Location, bits: u32, iterations: u64, chunk: u64) -> StaticPart {
     let member = Member::current();
     let chunk = match bits & code::KIND {
-        // Outside `teams` the league has one team, which gets the whole loop.
-        code::DISTRIBUTE | code::DISTRIBUTE_CHUNKED => return StaticPart::new(iterations, 0, 0, 1),
+        code::DISTRIBUTE => return league_part(member, iterations, 0),
+        code::DISTRIBUTE_CHUNKED => return league_part(member, iterations, chunk.max(1)),
         code::STATIC_CHUNKED => chunk.max(1),
         code::STATIC_SIMD => whole_vectors_each(member, iterations, chunk),
         _ => 0,
     };
     settle_doacross_counts(member, iterations);
-    member.start_static_loop(iterations, chunk)
+    let part = member.start_static_loop(iterations, chunk);
+    let work =
+        || if flags_of(location) & IS_SECTIONS != 0 { Work::Sections } else { Work::StaticLoop };
+    member.report_static_loop(work, iterations, &part);
+    part
+}
+
+#[inline(never)]
+fn league_part(member: &Member, iterations: u64, chunk: u64) -> StaticPart {
+    let league = member.league();
+    let part = StaticPart::new(iterations, chunk, league.team.into(), league.teams.into());
+    member.report_static_loop(|| Work::Distribute, iterations, &part);
+    part
 }
 
 macro_rules! loops {
-    ($($variable:ty, $step:ty: $static_init:ident, $dispatch_init:ident, $dispatch_next:ident;)+) => {$(
-        #[unsafe(no_mangle)]
-        extern "C" fn $static_init(
-            _: Location, _: i32, bits: u32, is_last: Option<Out<i32>>, lower: &mut $variable,
+    ($(
+        $variable:ty, $step:ty: $static_init:ident, $dispatch_init:ident, $dispatch_next:ident,
+        $team_static_init:ident, $both_static_init:ident, $both_dispatch_init:ident;
+    )+) => {$(const _: () = {
+        extern "C" fn static_init(
+            location: Location, _: i32, bits: u32, is_last: Option<Out<i32>>, lower: &mut $variable,
             upper: &mut $variable, stride: Out<$step>, step: $step, chunk: $step,
         ) {
             let count = iterations((*lower).into(), (*upper).into(), step.into());
-            let part = static_part(bits, count, chunk.max(0) as u64);
+            let part = static_part(location, bits, count, chunk.max(0) as u64);
             let first = *lower;
             let value = |index: u64| first.wrapping_add((index as $variable).wrapping_mul(step as $variable));
             match part.first_chunk {
@@ -120,8 +140,7 @@ macro_rules! loops {
             is_last.map(|is_last| is_last.write(part.has_final_chunk.into()));
         }
 
-        #[unsafe(no_mangle)]
-        extern "C" fn $dispatch_init(
+        extern "C" fn dispatch_init(
             _: Location, _: i32, bits: u32, lower: $variable, upper: $variable, step: $step, chunk: $step,
         ) {
             let member = Member::current();
@@ -129,6 +148,53 @@ macro_rules! loops {
             let spec = decode(member, bits, lower as u64, step as u64, iterations, chunk.max(0) as u64);
             settle_doacross_counts(member, iterations);
             member.start_loop(&spec);
+        }
+
+        extern "C" fn team_static_init(
+            location: Location, id: i32, is_last: Option<Out<i32>>, lower: &mut $variable, upper: &mut $variable,
+            stride: Out<$step>, step: $step, chunk: $step,
+        ) {
+            static_init(location, id, code::DISTRIBUTE_CHUNKED, is_last, lower, upper, stride, step, chunk);
+        }
+
+        /// Narrows the bounds to the team's, and says whether it has the last iteration.
+        fn distribute(lower: &mut $variable, upper: &mut $variable, step: $step) -> i32 {
+            let (mut is_last, mut stride) = (MaybeUninit::new(0), MaybeUninit::uninit());
+            static_init(None, 0, code::DISTRIBUTE, Some(&mut is_last), lower, upper, &mut stride, step, 0);
+            // SAFETY: it was initialised from the start.
+            unsafe { is_last.assume_init() }
+        }
+
+        /// For `distribute parallel for` in one call.
+        #[expect(clippy::too_many_arguments, reason = "the ABI has them")]
+        extern "C" fn both_static_init(
+            location: Location, id: i32, bits: u32, is_last: Option<Out<i32>>, lower: &mut $variable,
+            upper: &mut $variable, team_upper: Out<$variable>, stride: Out<$step>, step: $step, chunk: $step,
+        ) {
+            let is_last_team = distribute(lower, upper, step) != 0;
+            team_upper.write(*upper);
+            let is_last = is_last.and_then(|is_last| {
+                is_last.write(0);
+                is_last_team.then_some(is_last)
+            });
+            static_init(location, id, bits, is_last, lower, upper, stride, step, chunk);
+        }
+
+        extern "C" fn both_dispatch_init(
+            location: Location, id: i32, bits: u32, is_last: Option<Out<i32>>, mut lower: $variable,
+            mut upper: $variable, step: $step, chunk: $step,
+        ) {
+            let is_last_team = distribute(&mut lower, &mut upper, step);
+            is_last.map(|is_last| is_last.write(is_last_team));
+            dispatch_init(location, id, bits, lower, upper, step, chunk);
+        }
+
+        located! {
+            static_init => $static_init;
+            dispatch_init => $dispatch_init;
+            team_static_init => $team_static_init;
+            both_static_init => $both_static_init;
+            both_dispatch_init => $both_dispatch_init;
         }
 
         #[unsafe(no_mangle)]
@@ -144,14 +210,18 @@ macro_rules! loops {
             };
             Member::current().next_chunk(deliver).into()
         }
-    )+};
+    };)+};
 }
 
 loops! {
-    i32, i32: __kmpc_for_static_init_4, __kmpc_dispatch_init_4, __kmpc_dispatch_next_4;
-    u32, i32: __kmpc_for_static_init_4u, __kmpc_dispatch_init_4u, __kmpc_dispatch_next_4u;
-    i64, i64: __kmpc_for_static_init_8, __kmpc_dispatch_init_8, __kmpc_dispatch_next_8;
-    u64, i64: __kmpc_for_static_init_8u, __kmpc_dispatch_init_8u, __kmpc_dispatch_next_8u;
+    i32, i32: __kmpc_for_static_init_4, __kmpc_dispatch_init_4, __kmpc_dispatch_next_4,
+        __kmpc_team_static_init_4, __kmpc_dist_for_static_init_4, __kmpc_dist_dispatch_init_4;
+    u32, i32: __kmpc_for_static_init_4u, __kmpc_dispatch_init_4u, __kmpc_dispatch_next_4u,
+        __kmpc_team_static_init_4u, __kmpc_dist_for_static_init_4u, __kmpc_dist_dispatch_init_4u;
+    i64, i64: __kmpc_for_static_init_8, __kmpc_dispatch_init_8, __kmpc_dispatch_next_8,
+        __kmpc_team_static_init_8, __kmpc_dist_for_static_init_8, __kmpc_dist_dispatch_init_8;
+    u64, i64: __kmpc_for_static_init_8u, __kmpc_dispatch_init_8u, __kmpc_dispatch_next_8u,
+        __kmpc_team_static_init_8u, __kmpc_dist_for_static_init_8u, __kmpc_dist_dispatch_init_8u;
 }
 
 /// `struct kmp_dim`.

@@ -6,7 +6,9 @@
 mod atomics;
 mod loops;
 mod parallel;
+mod reductions;
 mod sync;
+mod tasks;
 mod threadprivate;
 
 /// The start of `ident_t`.
@@ -18,13 +20,17 @@ struct Ident {
 
 type Location<'a> = Option<&'a Ident>;
 
+#[inline]
+fn flags_of(location: Location) -> i32 {
+    location.map_or(0, |location| location.flags)
+}
+
 /// The end of a construct that leaves nothing to undo.
 #[unsafe(no_mangle)]
 extern "C" fn __kmpc_end() {}
 
 aliases! {
     __kmpc_end =>
-        __kmpc_begin, __kmpc_end_master, __kmpc_end_masked, __kmpc_end_single, __kmpc_scope,
-        __kmpc_end_scope, __kmpc_pop_num_threads, __kmpc_for_static_fini, __kmpc_dispatch_deinit,
-        __kmpc_dispatch_fini_4, __kmpc_dispatch_fini_4u, __kmpc_dispatch_fini_8, __kmpc_dispatch_fini_8u;
+        __kmpc_begin, __kmpc_pop_num_threads, __kmpc_dispatch_fini_4, __kmpc_dispatch_fini_4u,
+        __kmpc_dispatch_fini_8, __kmpc_dispatch_fini_8u;
 }

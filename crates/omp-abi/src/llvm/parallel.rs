@@ -1,8 +1,11 @@
-//! `parallel`. The outlined body takes pointers to two thread numbers, then the shared variables.
+//! `parallel` and `teams`. The outlined body takes pointers to two thread numbers, then the shared variables.
 
 use std::ffi::c_char;
 
-use raddle_omp::{Bind, Job, Member, Request, Thread, fork, fork_alone, join};
+use raddle_omp::{
+    Bind, Icvs, Job, LeagueRequest, Member, Request, Runtime, Thread, fork, fork_alone, join,
+    run_job, run_league,
+};
 
 use super::Location;
 use crate::arch::{self, Arguments, REGISTER_ARGUMENTS};
@@ -22,13 +25,13 @@ fn thread_numbers() -> (i32, i32) {
 }
 
 #[inline(always)]
-unsafe fn run_short(&[body, a, b, c, d]: &[usize; 5]) {
+unsafe extern "C" fn run_short(&[body, a, b, c, d]: &[usize; 5]) {
     let (mut global, mut bound) = thread_numbers();
     // SAFETY: these all go in registers, where a body that takes fewer ignores the rest.
     unsafe { std::mem::transmute::<usize, ShortBody>(body)(&mut global, &mut bound, a, b, c, d) }
 }
 
-unsafe fn run_long(&[body, count, arguments, ..]: &[usize; 5]) {
+unsafe extern "C" fn run_long(&[body, count, arguments, ..]: &[usize; 5]) {
     const IN_REGISTERS: usize = REGISTER_ARGUMENTS - 2;
     let (mut global, mut bound) = thread_numbers();
     let mut registers = [0; REGISTER_ARGUMENTS];
@@ -54,25 +57,22 @@ unsafe fn region(job: Job) {
     unsafe {
         fork(request, None, job);
         check_strict_size(request);
-        (job.run)(&job.words);
+        run_job(&job);
     }
     join();
 }
 
-variadic!(__kmpc_fork_call => fork_call);
-
-unsafe extern "C" fn fork_call(arguments: &Arguments) {
+/// Passes the job of a variadic entry point to `run`.
+#[inline(always)]
+unsafe fn with_job(arguments: &Arguments, run: unsafe fn(Job)) {
     // SAFETY: the second argument says how many follow the third.
     unsafe {
         let (count, body) = (arguments.get(1) as u32 as usize, arguments.get(2));
         let shared = |index| if index < count { arguments.get(FIXED_ARGUMENTS + index) } else { 0 };
         if count <= INLINE_ARGUMENTS {
-            region(Job {
-                run: run_short,
-                words: [body, shared(0), shared(1), shared(2), shared(3)],
-            });
+            run(Job { run: run_short, words: [body, shared(0), shared(1), shared(2), shared(3)] });
         } else {
-            region(Job {
+            run(Job {
                 run: run_long,
                 words: [body, count, std::ptr::from_ref(arguments) as usize, 0, 0],
             });
@@ -80,14 +80,47 @@ unsafe extern "C" fn fork_call(arguments: &Arguments) {
     }
 }
 
+variadic!(variadic_fork_call => fork_call);
+variadic!(variadic_fork_teams => fork_teams);
+
+unsafe extern "C" fn fork_call(arguments: &Arguments) {
+    // SAFETY: the arguments are passed on as they came.
+    unsafe { with_job(arguments, region) }
+}
+
+unsafe extern "C" fn fork_teams(arguments: &Arguments) {
+    // SAFETY: the compiler outlined the body to run once for each team.
+    unsafe { with_job(arguments, |job| run_league(Thread::current().next_league.take(), &job)) }
+}
+
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __kmpc_fork_call_if(
+extern "C" fn __kmpc_push_num_teams(_: Location, _: i32, teams: i32, thread_limit: i32) {
+    __kmpc_push_num_teams_51(None, 0, teams, teams, thread_limit);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __kmpc_push_num_teams_51(
     _: Location,
     _: i32,
-    body: usize,
-    condition: i32,
-    shared: usize,
+    fewest: i32,
+    most: i32,
+    thread_limit: i32,
 ) {
+    let teams = if fewest > 0 { (Runtime::get().cpus as i32).min(most).max(fewest) } else { most };
+    Thread::current().next_league.set(LeagueRequest {
+        teams: teams.max(0) as u32,
+        thread_limit: thread_limit.max(0) as u32,
+    });
+}
+
+/// For `target thread_limit(...)`, from inside the target task.
+#[unsafe(no_mangle)]
+extern "C" fn __kmpc_set_thread_limit(_: Location, _: i32, limit: i32) {
+    let member = Member::current();
+    (limit > 0).then(|| member.set_icvs(Icvs { thread_limit: limit as u32, ..member.icvs() }));
+}
+
+unsafe extern "C" fn fork_call_if(_: Location, _: i32, body: usize, condition: i32, shared: usize) {
     if condition == 0 {
         Thread::current().next_request.set(Request { threads: 1, ..Request::default() });
     }
@@ -95,15 +128,17 @@ unsafe extern "C" fn __kmpc_fork_call_if(
     unsafe { region(Job { run: run_short, words: [body, shared, 0, 0, 0] }) }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn __kmpc_serialized_parallel() {
+extern "C" fn serialized_parallel() {
     Thread::current().next_request.take();
     fork_alone();
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn __kmpc_end_serialized_parallel() {
-    join();
+located! {
+    variadic_fork_call => __kmpc_fork_call;
+    variadic_fork_teams => __kmpc_fork_teams;
+    fork_call_if => __kmpc_fork_call_if;
+    serialized_parallel => __kmpc_serialized_parallel;
+    error => __kmpc_error;
 }
 
 #[unsafe(no_mangle)]
@@ -142,8 +177,7 @@ fn check_strict_size(request: Request) {
     }
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn __kmpc_error(_: Location, severity: i32, text: *const c_char) {
+unsafe extern "C" fn error(_: Location, severity: i32, text: *const c_char) {
     // SAFETY: the message is null or terminated.
     error_directive(severity != SEVERITY_WARNING, unsafe { c_text(text) });
 }

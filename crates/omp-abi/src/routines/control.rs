@@ -4,6 +4,7 @@ use raddle_omp::{
     Dialect, Icvs, MAX_ACTIVE_LEVELS, Member, Schedule, ScheduleKind, Thread, message,
 };
 
+use super::device_memory::is_host;
 use super::narrow;
 use crate::Out;
 
@@ -15,13 +16,13 @@ const PAUSE_SOFT: i32 = 1;
 const PAUSE_HARD: i32 = 2;
 
 fn icvs() -> Icvs {
-    Member::current().icvs.get()
+    Member::current().icvs()
 }
 
 fn change(edit: impl FnOnce(&mut Icvs)) {
     let mut changed = icvs();
     edit(&mut changed);
-    Member::current().icvs.set(changed);
+    Member::current().set_icvs(changed);
 }
 
 #[unsafe(no_mangle)]
@@ -146,17 +147,16 @@ extern "C" fn omp_get_schedule_8_(code: Out<u32>, chunk: Out<i64>) {
 /// Either kind of pause may give up threadprivate data, so both end the workers.
 #[unsafe(no_mangle)]
 extern "C" fn omp_pause_resource_all(kind: i32) -> i32 {
-    if !matches!(kind, PAUSE_SOFT | PAUSE_HARD) || Member::current().level() > 0 {
+    if !matches!(kind, PAUSE_SOFT | PAUSE_HARD) || !Thread::current().is_at_home() {
         return -1;
     }
     Thread::current().dismiss_crews();
     0
 }
 
-/// The host is device 0, and also -1.
 #[unsafe(no_mangle)]
 extern "C" fn omp_pause_resource(kind: i32, device: i32) -> i32 {
-    if matches!(device, -1 | 0) { omp_pause_resource_all(kind) } else { -1 }
+    if is_host(device) { omp_pause_resource_all(kind) } else { -1 }
 }
 
 #[unsafe(no_mangle)]

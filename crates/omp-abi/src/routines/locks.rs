@@ -1,89 +1,100 @@
 //! Locks. They live in the program's own variables, whose smallest forms have 4 and 8 bytes.
 
-use raddle_omp::{Member, NestLock};
+use raddle_omp::NestLock;
+use raddle_omp::tool::{self, Mutex};
 use raddle_omp_sync::Lock;
 
-use crate::Out;
+use crate::{Out, release};
 
 const _: () = assert!(size_of::<Lock>() == 4 && size_of::<NestLock>() == 8);
 
-#[unsafe(no_mangle)]
-extern "C" fn omp_init_lock(lock: Out<Lock>) {
-    // This may be the program's first OpenMP call, and the settings say how to wait.
-    Member::current();
-    lock.write(Lock::new());
+/// Hints are only passed on to a tool. Asking for one also reads the settings, which say how to wait,
+/// if this is the program's first OpenMP call.
+extern "C" fn init_with_hint(lock: Out<Lock>, hint: u32) {
+    tool::lock_initialized(Mutex::Lock, lock.write(Lock::new()), hint);
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn omp_destroy_lock() {}
-
-#[unsafe(no_mangle)]
-extern "C" fn omp_set_lock(lock: &Lock) {
-    lock.acquire();
+extern "C" fn init(lock: Out<Lock>) {
+    init_with_hint(lock, 0);
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn omp_unset_lock(lock: &Lock) {
-    lock.release();
+extern "C" fn destroy(lock: usize) {
+    tool::lock_destroyed(Mutex::Lock, lock);
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn omp_test_lock(lock: &Lock) -> i32 {
-    lock.try_acquire().into()
+extern "C" fn set(lock: &Lock) {
+    tool::acquire(Mutex::Lock, lock);
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn omp_init_nest_lock(lock: Out<NestLock>) {
-    lock.write(NestLock::default());
+extern "C" fn unset(lock: &Lock) {
+    release(Mutex::Lock, lock);
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn omp_set_nest_lock(lock: &NestLock) {
+extern "C" fn test(lock: &Lock) -> i32 {
+    match tool::is_on() {
+        true => tool::acquiring(Mutex::TestLock, std::ptr::from_ref(lock) as usize, || {
+            lock.try_acquire()
+        }),
+        false => lock.try_acquire(),
+    }
+    .into()
+}
+
+extern "C" fn init_nested_with_hint(lock: Out<NestLock>, hint: u32) {
+    tool::lock_initialized(Mutex::NestLock, lock.write(NestLock::default()), hint);
+}
+
+extern "C" fn init_nested(lock: Out<NestLock>) {
+    init_nested_with_hint(lock, 0);
+}
+
+extern "C" fn destroy_nested(lock: usize) {
+    tool::lock_destroyed(Mutex::NestLock, lock);
+}
+
+extern "C" fn set_nested(lock: &NestLock) {
     lock.acquire(true);
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn omp_unset_nest_lock(lock: &NestLock) {
+extern "C" fn unset_nested(lock: &NestLock) {
     lock.release();
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn omp_test_nest_lock(lock: &NestLock) -> i32 {
+extern "C" fn test_nested(lock: &NestLock) -> i32 {
     lock.acquire(false) as i32
 }
 
-/// The forms that Intel's compilers call, with a location and a thread id first.
-macro_rules! located_forms {
-    ($($routine:ident($lock:ty) $(-> $result:ty)? => $name:ident;)+) => {$(
-        #[unsafe(no_mangle)]
-        extern "C" fn $name(_: usize, _: i32, lock: $lock) $(-> $result)? {
-            $routine(lock)
-        }
+/// Each routine's names for C and Fortran, and those that Intel's compilers call, with a location and
+/// a thread id first.
+macro_rules! lock_routines {
+    ($($routine:ident($lock:ty) $(-> $result:ty)? => $($name:ident),+; $($intel:ident),+;)+) => {$(
+        located!($routine => $($name),+;);
+
+        const _: () = {
+            extern "C" fn intel_form(_: usize, _: i32, lock: $lock) $(-> $result)? {
+                $routine(lock)
+            }
+            located!(intel_form => $($intel),+;);
+        };
     )+};
 }
 
-located_forms! {
-    omp_init_lock(Out<Lock>) => __kmpc_init_lock;
-    omp_test_lock(&Lock) -> i32 => __kmpc_test_lock;
-    omp_init_nest_lock(Out<NestLock>) => __kmpc_init_nest_lock;
-    omp_set_nest_lock(&NestLock) => __kmpc_set_nest_lock;
-    omp_unset_nest_lock(&NestLock) => __kmpc_unset_nest_lock;
-    omp_test_nest_lock(&NestLock) -> i32 => __kmpc_test_nest_lock;
+lock_routines! {
+    init(Out<Lock>) => omp_init_lock, omp_init_lock_, omp_init_lock_with_hint_;
+        __kmpc_init_lock, __kmpc_init_lock_with_hint;
+    destroy(usize) => omp_destroy_lock, omp_destroy_lock_; __kmpc_destroy_lock;
+    set(&Lock) => omp_set_lock, omp_set_lock_; __kmpc_set_lock;
+    unset(&Lock) => omp_unset_lock, omp_unset_lock_; __kmpc_unset_lock;
+    test(&Lock) -> i32 => omp_test_lock, omp_test_lock_; __kmpc_test_lock;
+    init_nested(Out<NestLock>) => omp_init_nest_lock, omp_init_nest_lock_, omp_init_nest_lock_with_hint_;
+        __kmpc_init_nest_lock, __kmpc_init_nest_lock_with_hint;
+    destroy_nested(usize) => omp_destroy_nest_lock, omp_destroy_nest_lock_; __kmpc_destroy_nest_lock;
+    set_nested(&NestLock) => omp_set_nest_lock, omp_set_nest_lock_; __kmpc_set_nest_lock;
+    unset_nested(&NestLock) => omp_unset_nest_lock, omp_unset_nest_lock_; __kmpc_unset_nest_lock;
+    test_nested(&NestLock) -> i32 => omp_test_nest_lock, omp_test_nest_lock_; __kmpc_test_nest_lock;
 }
 
-// Hints are ignored.
-aliases! {
-    omp_init_lock => omp_init_lock_, omp_init_lock_with_hint, omp_init_lock_with_hint_;
-    omp_init_nest_lock => omp_init_nest_lock_, omp_init_nest_lock_with_hint, omp_init_nest_lock_with_hint_;
-    __kmpc_init_lock => __kmpc_init_lock_with_hint;
-    __kmpc_init_nest_lock => __kmpc_init_nest_lock_with_hint;
-    omp_destroy_lock =>
-        omp_destroy_lock_, omp_destroy_nest_lock, omp_destroy_nest_lock_, __kmpc_destroy_lock,
-        __kmpc_destroy_nest_lock;
-    omp_set_lock => omp_set_lock_;
-    omp_unset_lock => omp_unset_lock_;
-    omp_test_lock => omp_test_lock_;
-    omp_set_nest_lock => omp_set_nest_lock_;
-    omp_unset_nest_lock => omp_unset_nest_lock_;
-    omp_test_nest_lock => omp_test_nest_lock_;
+located! {
+    init_with_hint => omp_init_lock_with_hint;
+    init_nested_with_hint => omp_init_nest_lock_with_hint;
 }

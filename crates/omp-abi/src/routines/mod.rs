@@ -23,11 +23,14 @@ macro_rules! fortran_forms {
 }
 
 mod affinity_format;
+mod allocators;
 mod control;
+mod device_memory;
 mod kmp;
 mod locks;
 mod places;
 mod queries;
+mod tasks;
 
 fn narrow(value: i64) -> i32 {
     value.clamp(i32::MIN.into(), i32::MAX.into()) as i32

@@ -1,21 +1,11 @@
 //! Routines that describe the place list.
 
-use std::ops::Range;
-
 use raddle_omp::{Member, Runtime};
 
 use super::narrow;
 
 fn cpus_of(place: i32) -> impl Iterator<Item = u32> {
-    Runtime::get().layout.places.get(place as usize).into_iter().flat_map(|cpus| cpus.iter())
-}
-
-fn partition() -> Range<u32> {
-    let unbound = (0, Runtime::get().layout.places.len());
-    let seat = Member::current().seat();
-    let (start, length) =
-        seat.map_or(unbound, |seat| (seat.partition_start, seat.partition_length));
-    start as u32..(start + length) as u32
+    Runtime::get().layout.cpus_of(place)
 }
 
 unsafe fn fill<T: From<i32>>(array: *mut T, numbers: impl Iterator<Item = u32>) {
@@ -65,19 +55,19 @@ unsafe extern "C" fn omp_get_place_proc_ids_8_(place: &i64, cpus: *mut i64) {
 
 #[unsafe(no_mangle)]
 extern "C" fn omp_get_partition_num_places() -> i32 {
-    partition().len() as i32
+    Member::current().partition().len() as i32
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn omp_get_partition_place_nums(places: *mut i32) {
     // SAFETY: the array is passed on as it came.
-    unsafe { fill(places, partition()) }
+    unsafe { fill(places, Member::current().partition()) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn omp_get_partition_place_nums_8_(places: *mut i64) {
     // SAFETY: the array is passed on as it came.
-    unsafe { fill(places, partition()) }
+    unsafe { fill(places, Member::current().partition()) }
 }
 
 fortran_forms! {

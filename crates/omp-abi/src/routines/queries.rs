@@ -45,7 +45,7 @@ extern "C" fn omp_get_num_procs() -> i32 {
 
 #[unsafe(no_mangle)]
 extern "C" fn omp_get_thread_limit() -> i32 {
-    Runtime::get().settings.thread_limit.map_or(i32::MAX, |limit| limit as i32)
+    Member::current().icvs().thread_limit as i32
 }
 
 #[unsafe(no_mangle)]
@@ -63,8 +63,7 @@ extern "C" fn omp_display_env(verbose: i32) {
     Runtime::get().display(verbose != 0);
 }
 
-/// There are no devices, so the host has number 0. A program on this runtime has no `teams`
-/// construct and no explicit tasks, so it is always in an implicit task of team 0.
+/// There are no devices, so the host has number 0.
 #[unsafe(no_mangle)]
 extern "C" fn omp_get_num_devices() -> i32 {
     0
@@ -112,9 +111,8 @@ aliases! {
     omp_get_max_task_priority => omp_get_max_task_priority_;
     omp_get_num_devices =>
         omp_get_num_devices_, omp_get_initial_device, omp_get_initial_device_, omp_get_device_num,
-        omp_get_device_num_, omp_get_team_num, omp_get_team_num_, omp_in_final, omp_in_final_,
-        omp_in_explicit_task, omp_in_explicit_task_;
-    omp_is_initial_device => omp_is_initial_device_, omp_get_num_teams, omp_get_num_teams_;
+        omp_get_device_num_;
+    omp_is_initial_device => omp_is_initial_device_;
     omp_get_wtime => omp_get_wtime_;
     omp_get_wtick => omp_get_wtick_;
 }

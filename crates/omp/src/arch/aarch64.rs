@@ -29,6 +29,55 @@ pub(crate) fn store_local<const OFFSET: usize, T>(value: *const T) {
     unsafe { local::<OFFSET, T>().write(value) }
 }
 
+#[inline(always)]
+pub(crate) fn prefetch(address: usize) {
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, preserves_flags, readonly))
+    }
+}
+
+#[inline(always)]
+pub(crate) fn prefetch_for_writing(address: usize) {
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, preserves_flags, readonly))
+    }
+}
+
+/// Keeps a reading of the clock from overtaking the loads before it.
+#[inline(always)]
+pub(crate) fn finish_loads() {
+    // SAFETY: it only waits.
+    unsafe { asm!("dsb ld", "isb", options(nostack, preserves_flags)) }
+}
+
+/// Calls `function` with two words, from a frame whose frame pointer it first stores at `frame`.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn call_from_frame(
+    first: usize,
+    second: usize,
+    function: usize,
+    frame: *mut usize,
+) {
+    std::arch::naked_asm!(
+        ".cfi_startproc",
+        "stp x29, x30, [sp, #-16]!",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset x29, -16",
+        ".cfi_offset x30, -8",
+        "mov x29, sp",
+        "str x29, [x3]",
+        "blr x2",
+        "ldp x29, x30, [sp], #16",
+        ".cfi_def_cfa_offset 0",
+        ".cfi_restore x29",
+        ".cfi_restore x30",
+        "ret",
+        ".cfi_endproc",
+    )
+}
+
 /// LLVM's runtime passes floating-point controls to a team on x86 only, so there are none here.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct FloatControl;

@@ -31,6 +31,48 @@ pub(crate) fn store_local<const OFFSET: usize, T>(value: *const T) {
     }
 }
 
+#[inline(always)]
+pub(crate) fn prefetch(address: usize) {
+    // SAFETY: a prefetch never faults.
+    unsafe { asm!("prefetcht0 [{}]", in(reg) address, options(nostack, preserves_flags, readonly)) }
+}
+
+#[inline(always)]
+pub(crate) fn prefetch_for_writing(address: usize) {
+    // SAFETY: a prefetch never faults, and CPUs without this one take it for no operation.
+    unsafe { asm!("prefetchw [{}]", in(reg) address, options(nostack, preserves_flags, readonly)) }
+}
+
+/// Keeps a reading of the clock from overtaking the loads before it.
+#[inline(always)]
+pub(crate) fn finish_loads() {
+    // SAFETY: it only waits.
+    unsafe { asm!("lfence", options(nostack, preserves_flags)) }
+}
+
+/// Calls `function` with two words, from a frame whose frame pointer it first stores at `frame`.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn call_from_frame(
+    first: usize,
+    second: usize,
+    function: usize,
+    frame: *mut usize,
+) {
+    std::arch::naked_asm!(
+        ".cfi_startproc",
+        "push rbp",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset rbp, -16",
+        "mov rbp, rsp",
+        "mov [rcx], rbp",
+        "call rdx",
+        "pop rbp",
+        ".cfi_def_cfa_offset 8",
+        "ret",
+        ".cfi_endproc",
+    )
+}
+
 /// Rounding, flush-to-zero and exception masks.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct FloatControl {

@@ -1,0 +1,130 @@
+//! Memory for tasks. Each thread has shelves of free blocks, and trades batches with one depot.
+//!
+//! A block goes to the shelf of whichever thread frees it. Shelves are arrays rather than lists, so
+//! that blocks which another CPU has touched can be fetched before they are needed. The memory is
+//! never given back, as gates require; the throttle bounds it.
+
+use std::alloc::{self, Layout};
+use std::cell::Cell;
+
+use raddle_omp_sync::{Gate, Mutex};
+
+use crate::{Thread, arch, message};
+
+const SMALLEST: usize = 64;
+pub(crate) const LARGEST: usize = 1024;
+/// Its blocks are only ever gates. Zeros are a new one.
+pub(crate) const GATES: usize = shelf_for(LARGEST) + 1;
+const SHELVES: usize = GATES + 1;
+const BATCH: usize = 64;
+const PREFETCH_DISTANCE: usize = 4;
+
+pub(crate) static DEPOT: Mutex<[Vec<usize>; SHELVES]> = Mutex::new([const { Vec::new() }; SHELVES]);
+
+#[inline]
+pub(crate) const fn shelf_for(bytes: usize) -> usize {
+    (usize::BITS - ((bytes - 1) / SMALLEST).leading_zeros()) as usize
+}
+
+pub(crate) struct Pool([Shelf; SHELVES]);
+
+struct Shelf {
+    count: Cell<usize>,
+    blocks: [Cell<usize>; 2 * BATCH],
+}
+
+impl Pool {
+    pub(crate) fn new() -> Self {
+        Self(std::array::from_fn(|_| Shelf {
+            count: 0.into(),
+            blocks: [const { Cell::new(0) }; _],
+        }))
+    }
+
+    #[inline]
+    pub(crate) fn current() -> &'static Self {
+        &Thread::current().pool
+    }
+
+    #[inline(always)]
+    pub(crate) fn take(&self, index: usize) -> usize {
+        let shelf = &self.0[index];
+        if shelf.count.get() == 0 {
+            shelf.refill(index);
+        }
+        let last = shelf.count.get() - 1;
+        shelf.count.set(last);
+        let soon = shelf.block(last.wrapping_sub(PREFETCH_DISTANCE)).get();
+        if last >= PREFETCH_DISTANCE {
+            prefetch(soon, index);
+        }
+        shelf.block(last).get()
+    }
+
+    #[inline(always)]
+    pub(crate) fn give(&self, index: usize, block: usize) {
+        let shelf = &self.0[index];
+        if shelf.count.get() == 2 * BATCH {
+            shelf.spill(index, BATCH);
+        }
+        shelf.block(shelf.count.replace(shelf.count.get() + 1)).set(block);
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        let stocked = self.0.iter().enumerate().filter(|(_, shelf)| shelf.count.get() > 0);
+        stocked.for_each(|(index, shelf)| shelf.spill(index, 0));
+    }
+}
+
+impl Shelf {
+    #[inline(always)]
+    fn block(&self, position: usize) -> &Cell<usize> {
+        &self.blocks[position % (2 * BATCH)]
+    }
+
+    #[cold]
+    fn refill(&self, index: usize) {
+        let stock = |blocks: &mut dyn Iterator<Item = usize>| {
+            self.count
+                .set(self.blocks.iter().zip(blocks).map(|(slot, block)| slot.set(block)).count());
+        };
+        DEPOT.with(|depot| {
+            stock(&mut depot[index].drain(depot[index].len().saturating_sub(BATCH)..))
+        });
+        if self.count.get() == 0 {
+            let size = if index == GATES { size_of::<Gate>() } else { SMALLEST << index };
+            let start = allocate(
+                Layout::from_size_align(BATCH * size, align_of::<Gate>()).expect("it is small"),
+            );
+            // SAFETY: the memory is ours.
+            unsafe { (start as *mut u8).write_bytes(0, BATCH * size) };
+            stock(&mut (0..BATCH).rev().map(|block| start + block * size));
+        }
+        let first = self.blocks[..self.count.get()].iter().rev().take(PREFETCH_DISTANCE);
+        first.for_each(|block| prefetch(block.get(), index));
+    }
+
+    #[cold]
+    fn spill(&self, index: usize, kept: usize) {
+        let surplus = &self.blocks[kept..self.count.replace(kept)];
+        DEPOT.with(|depot| depot[index].extend(surplus.iter().map(Cell::get)));
+    }
+}
+
+#[inline(always)]
+fn prefetch(block: usize, index: usize) {
+    arch::prefetch_for_writing(block);
+    if index != 0 && index != GATES {
+        arch::prefetch_for_writing(block + SMALLEST);
+    }
+}
+
+pub(crate) fn allocate(layout: Layout) -> usize {
+    // SAFETY: no caller asks for zero bytes.
+    match unsafe { alloc::alloc(layout) } as usize {
+        0 => message::stop(1, format!("no memory is left for a task ({} bytes)", layout.size())),
+        address => address,
+    }
+}

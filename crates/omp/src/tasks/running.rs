@@ -1,0 +1,192 @@
+//! A member's state as a scheduler of tasks.
+
+use std::cell::{Cell, RefCell};
+use std::ptr::{self, NonNull};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+
+use raddle_dependences::Table;
+use raddle_omp_sync::{Deque, Padded, Ticket};
+
+use super::stealing::Restraint;
+use super::task::Lineage;
+use super::{Extra, Group, Task, Traits, throttle};
+use crate::replay::Region;
+use crate::{Icvs, Member};
+
+/// A count of offspring has the unfinished children in its low half, for `taskwait`. The high half
+/// has the children that are unfinished or have a descendant that is.
+pub(crate) const CHILD: u64 = 1;
+pub(crate) const SUBTREE: u64 = 1 << 32;
+
+/// The task that a member is running, and what only a running task needs. It is saved on the stack
+/// while another task runs.
+#[derive(Clone)]
+pub(crate) struct Running {
+    task: Cell<*const Task>,
+    pub(crate) group: Cell<Option<&'static Group>>,
+    /// This thread's part of the task's count of offspring.
+    pub(crate) offspring: Cell<u64>,
+    /// What lies in the member's deque from this position on descends from the task.
+    pub(super) floor: Cell<usize>,
+    pub(super) dependences: Cell<Option<NonNull<Table<Ticket>>>>,
+    /// The traits that it gives its children.
+    pub(crate) bequest: Cell<Traits>,
+    /// The count of subtrees at which the throttle next looks.
+    pub(super) limit: Cell<u32>,
+}
+
+impl Running {
+    #[inline(always)]
+    pub(super) fn new(
+        task: *const Task,
+        group: Option<&'static Group>,
+        bequest: Traits,
+        floor: usize,
+    ) -> Self {
+        Self {
+            task: task.into(),
+            group: group.into(),
+            offspring: 0.into(),
+            floor: floor.into(),
+            dependences: None.into(),
+            bequest: bequest.into(),
+            limit: throttle::FIRST_LIMIT.into(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn replace(&self, other: Self) -> Self {
+        Self {
+            task: self.task.replace(other.task.get()).into(),
+            group: self.group.replace(other.group.get()).into(),
+            offspring: self.offspring.replace(other.offspring.get()).into(),
+            floor: self.floor.replace(other.floor.get()).into(),
+            dependences: self.dependences.replace(other.dependences.get()).into(),
+            bequest: self.bequest.replace(other.bequest.get()).into(),
+            limit: self.limit.replace(other.limit.get()).into(),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn task(&self) -> &'static Task {
+        // SAFETY: a task lives while it runs, and `Scheduler::settle` has named the implicit one.
+        unsafe { &*self.task.get() }
+    }
+
+    /// False only if there is none. Other threads may have finished those that it counts.
+    #[inline(always)]
+    pub(crate) fn may_have_children(&self) -> bool {
+        self.offspring.get() as u32 != 0
+    }
+
+    /// False only if no unfinished child has dependences.
+    pub(crate) fn has_dependences(&self) -> bool {
+        self.may_have_children() && self.dependences.get().is_some()
+    }
+
+    /// Brings the count of offspring up to date.
+    #[inline]
+    pub(crate) fn collect(&self) -> u64 {
+        self.offspring.update(|own| self.task().offspring.collect(own));
+        self.offspring.get()
+    }
+}
+
+/// What other members read now and then.
+#[derive(Default)]
+pub(crate) struct Notice {
+    /// The barriers that the member has passed.
+    pub(crate) phase: AtomicU64,
+    /// Set by thieves that found its tasks too small to move.
+    pub(super) is_left_alone: AtomicBool,
+}
+
+pub(crate) struct Scheduler {
+    pub(crate) running: Running,
+    /// Goes up with each task that the member submits or runs.
+    pub(super) pulse: Padded<AtomicU32>,
+    pub(super) deque: Deque,
+    pub(crate) notice: Padded<Notice>,
+    pub(super) restraint: Restraint,
+    pub(super) throttle: throttle::State,
+    /// The tasks that wait for undeferred ones whose body the program calls by itself.
+    pub(super) suspended: RefCell<Vec<Running>>,
+    pub(super) suspended_icvs: RefCell<Vec<Icvs>>,
+    /// The open regions of record and replay.
+    pub(crate) regions: RefCell<Vec<Region>>,
+    implicit: Task,
+    implicit_extra: Extra,
+}
+
+impl Scheduler {
+    pub(crate) fn new() -> Self {
+        Self {
+            running: Running::new(ptr::null(), None, Traits::NONE, 0),
+            pulse: Padded::default(),
+            deque: Deque::default(),
+            notice: Padded::default(),
+            restraint: Restraint::default(),
+            throttle: throttle::State::default(),
+            suspended: RefCell::default(),
+            suspended_icvs: RefCell::default(),
+            regions: RefCell::default(),
+            implicit: Task::implicit(),
+            implicit_extra: Extra::default(),
+        }
+    }
+
+    /// Completes it once it is where it will stay.
+    pub(crate) fn settle(&'static self, bequest: Traits) {
+        self.running.bequest.set(bequest);
+        self.implicit.attach(&self.implicit_extra);
+        self.running.task.set(&self.implicit);
+    }
+
+    #[inline(always)]
+    pub(super) fn beat(&self) -> u32 {
+        let pulse = self.pulse.load(Relaxed).wrapping_add(1);
+        self.pulse.store(pulse, Relaxed);
+        pulse
+    }
+}
+
+impl Drop for Scheduler {
+    fn drop(&mut self) {
+        // SAFETY: the table came from a box, and is the implicit task's alone.
+        drop(self.running.dependences.take().map(|table| unsafe { Box::from_raw(table.as_ptr()) }));
+    }
+}
+
+impl Member {
+    #[inline(always)]
+    pub(crate) fn running(&self) -> &Running {
+        &self.tasks.running
+    }
+
+    /// That of the running task's children.
+    #[inline(always)]
+    pub(crate) fn lineage(&self) -> Lineage {
+        let parent = self.running().task();
+        Lineage {
+            parent: Some(parent),
+            group: self.running().group.get(),
+            depth: parent.depth.get().saturating_add(1),
+            creator: self.index() as u16,
+        }
+    }
+
+    pub fn is_in_final_task(&self) -> bool {
+        self.running().bequest.get().has(Traits::FINAL)
+    }
+
+    pub fn is_in_explicit_task(&self) -> bool {
+        self.running().task().parent.get().is_some()
+    }
+
+    pub fn set_icvs(&self, icvs: Icvs) {
+        if self.icvs.replace(icvs) != icvs {
+            self.running().bequest.update(|bequest| bequest | Traits::OWN_ICVS);
+        }
+    }
+}
