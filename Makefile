@@ -5,7 +5,7 @@ PACKAGES := scripts/debian-packages
 CONDA := micromamba create -y -q -c conda-forge -p
 
 COMPILERS := gcc g++ libc6-dev gfortran clang-22 flang-22 libomp-22-dev libclang-rt-22-dev
-TEST_PROGRAMS := bzip2 hwloc-nox pkg-config strace util-linux qemu-system-x86 \
+TEST_PROGRAMS := bzip2 graphviz hwloc-nox pkg-config strace util-linux qemu-system-x86 \
     par2 primecount fasttree imagemagick xtb
 CROSS_TOOLS := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user clang-22 libomp-22-dev
 

@@ -64,17 +64,30 @@ impl<Bytes: AsRef<[u8]>> ElfFile<Bytes> {
 
     /// Whether the file's constants contain one of `texts`.
     pub fn mentions_any(&self, texts: &[&str]) -> bool {
-        let bytes = self.bytes.as_ref();
-        let constants = self.header().and_then(|header| {
-            let (_, section) = header.sections(LE, bytes).ok()?.section_by_name(LE, b".rodata")?;
-            section.data(LE, bytes).ok()
-        });
-        let found = |text: &&str| memchr::memmem::find(constants.unwrap_or(bytes), text.as_bytes());
-        texts.iter().find_map(found).is_some()
+        let constants = self.section(".rodata").unwrap_or(self.bytes());
+        texts.iter().any(|text| memchr::memmem::find(constants, text.as_bytes()).is_some())
     }
 
+    /// Compilers sign each file that has code of theirs, and stripping keeps that.
+    pub fn has_code_from(&self, compiler: &str) -> bool {
+        self.section(".comment")
+            .and_then(|names| memchr::memmem::find(names, compiler.as_bytes()))
+            .is_some()
+    }
+
+    fn section(&self, name: &str) -> Option<&[u8]> {
+        let (_, section) =
+            self.header()?.sections(LE, self.bytes()).ok()?.section_by_name(LE, name.as_bytes())?;
+        section.data(LE, self.bytes()).ok()
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        self.bytes.as_ref()
+    }
+
+    /// The name of the source file of the local function at `address`, unless the file is stripped.
     /// In a symbol table, the local symbols of each source file follow its name.
-    pub(crate) fn source_file_of(&self, address: u64) -> Option<String> {
+    pub fn source_file_of(&self, address: u64) -> Option<String> {
         let bytes = self.bytes.as_ref();
         let symbols =
             self.header()?.sections(LE, bytes).ok()?.symbols(LE, bytes, elf::SHT_SYMTAB).ok()?;

@@ -9,7 +9,6 @@ use std::path::PathBuf;
 use object::LittleEndian as LE;
 use object::elf;
 
-use crate::ElfFile;
 use crate::dynamic::{Dynamic, Image, Segment};
 
 pub struct LoadedObject<'a>(&'a libc::dl_phdr_info);
@@ -76,12 +75,6 @@ pub fn locate(address: usize) -> Option<(PathBuf, u64)> {
         }
     });
     found
-}
-
-/// The name of the source file of the local function at `address`, unless its file is stripped.
-pub fn source_file_of(address: usize) -> Option<String> {
-    let (path, address) = locate(address)?;
-    ElfFile::open(&path).ok()?.source_file_of(address)
 }
 
 /// How many objects have ever been loaded.

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::io::{self, BufWriter, Write, stderr, stdout};
 use std::path::{Path, PathBuf};
 
-use raddle_launch::Error;
+use raddle_launch::{Error, Placement};
 use raddle_topology::Machine;
 use raddle_topology::sysfs::Detail;
 
@@ -23,6 +23,35 @@ pub fn machine(input: Option<&OsStr>, detail: Detail) -> Result<Machine, Error> 
         None => Machine::allowance().and_then(|allowed| Machine::live(detail, &allowed, complain)),
     };
     machine.map_err(Error::Input)
+}
+
+#[derive(clap::Args)]
+pub struct Placing {
+    /// Give thread N the Nth place of an expression such as 0-3,8 or S0:0-3 or gpu:0.core:all
+    #[arg(long, value_name = "EXPR")]
+    pin: Option<String>,
+    /// Where pages come from: local, or bind, prefer or interleave with optional :NODES
+    #[arg(long, value_name = "POLICY")]
+    mem: Option<String>,
+}
+
+impl Placing {
+    pub fn on(&self, machine: &Machine) -> Result<Placement, Error> {
+        Placement::resolve(self.pin.as_deref(), self.mem.as_deref(), &machine.allowed_cpus, || {
+            machine.clone()
+        })
+    }
+
+    /// It reads the machine only if it must.
+    pub fn here(&self) -> Result<Placement, Error> {
+        let allowed = Machine::allowance().map_err(Error::Input)?;
+        Placement::resolve(self.pin.as_deref(), self.mem.as_deref(), &allowed, || {
+            machine(None, Detail::Devices).unwrap_or_else(|error| {
+                complain(error.to_string());
+                std::process::exit(error.exit_status())
+            })
+        })
+    }
 }
 
 #[derive(clap::Args)]
@@ -58,14 +87,26 @@ pub fn save(
     let failure = |source| Error::Write { path: path.into(), source };
     let mut contents = Vec::new();
     write(&mut contents).map_err(failure)?;
-    // A name for an open stream may lead to a regular file, which is not ours to replace.
-    let is_stream = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"]
-        .iter()
-        .any(|name| path.starts_with(name));
-    if is_stream || path.exists() && !path.is_file() {
+    if is_stream(path) {
         return std::fs::write(path, contents).map_err(failure);
     }
     raddle_launch::write_whole(&path.canonicalize().unwrap_or(path.into()), &contents, 0o666)
+}
+
+/// A name for an open stream may lead to a regular file, which is not ours to replace.
+fn is_stream(path: &Path) -> bool {
+    let names = ["-", "/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"];
+    names.iter().any(|name| path.starts_with(name))
+        || path.exists() && !path.is_file() && !path.is_dir()
+}
+
+/// Fails if [`save`] is bound to.
+pub fn check_destination(path: &Path) -> Result<(), Error> {
+    if is_stream(path) {
+        Ok(())
+    } else {
+        raddle_launch::check_writable(&path.canonicalize().unwrap_or(path.into()))
+    }
 }
 
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {

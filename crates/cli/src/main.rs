@@ -5,6 +5,7 @@
 #![no_main]
 
 mod common;
+mod graph;
 mod places;
 mod run;
 mod topo;
@@ -30,7 +31,9 @@ enum Command {
     Topo(topo::Options),
     /// Print the CPUs of a place expression, in order
     Places(places::Options),
-    /// Lay out the libraries, for linking against them directly
+    /// Record a program's OpenMP tasks, and predict its time on more cores
+    Graph(graph::Options),
+    /// Lay out the libraries and headers, for linking against them directly
     Install {
         /// The folder to put them under
         #[arg(long, value_name = "DIR")]
@@ -51,6 +54,7 @@ fn execute(command: Command) -> Outcome {
         Command::Run(options) => options.execute(),
         Command::Topo(options) => options.execute(),
         Command::Places(options) => options.execute(),
+        Command::Graph(options) => options.execute(),
         Command::Install { prefix } => {
             let folder = raddle_launch::install(&prefix)?;
             print(|out| writeln!(out, "Installed the OpenMP runtime in {}", folder.display()))?;

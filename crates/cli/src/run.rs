@@ -3,22 +3,17 @@
 use std::ffi::OsString;
 
 use clap::ValueEnum;
-use raddle_launch::{Error, Launch, OpenMp, Placement};
-use raddle_topology::Machine;
+use raddle_launch::{Launch, OpenMp};
 use raddle_topology::sysfs::Detail;
 use serde_json::json;
 
-use crate::common::{INPUT_HELP, Json, Outcome, SUCCESS, complain, machine, print};
+use crate::common::{INPUT_HELP, Json, Outcome, Placing, SUCCESS, complain, machine, print};
 
 #[derive(clap::Args)]
 #[command(mut_arg("json", |json| json.requires("dry_run")))]
 pub struct Options {
-    /// Give thread N the Nth place of an expression such as 0-3,8 or S0:0-3 or gpu:0.core:all
-    #[arg(long, value_name = "EXPR")]
-    pin: Option<String>,
-    /// Where pages come from: local, or bind, prefer or interleave with optional :NODES
-    #[arg(long, value_name = "POLICY")]
-    mem: Option<String>,
+    #[command(flatten)]
+    placing: Placing,
     /// The OpenMP runtime to use
     #[arg(long, value_name = "RUNTIME", default_value = "raddle")]
     omp: Runtime,
@@ -47,14 +42,7 @@ impl Options {
         if self.dry_run {
             return self.preview();
         }
-        let allowed = Machine::allowance().map_err(Error::Input)?;
-        let placement =
-            Placement::resolve(self.pin.as_deref(), self.mem.as_deref(), &allowed, || {
-                machine(None, Detail::Devices).unwrap_or_else(|error| {
-                    complain(error.to_string());
-                    std::process::exit(error.exit_status())
-                })
-            })?;
+        let placement = self.placing.here()?;
         let openmp = match self.omp {
             Runtime::Raddle => OpenMp::Raddle,
             Runtime::Native => OpenMp::Native,
@@ -65,12 +53,7 @@ impl Options {
 
     fn preview(&self) -> Outcome {
         let machine = machine(self.input.as_deref(), Detail::Devices)?;
-        let placement = Placement::resolve(
-            self.pin.as_deref(),
-            self.mem.as_deref(),
-            &machine.allowed_cpus,
-            || machine.clone(),
-        )?;
+        let placement = self.placing.on(&machine)?;
         // It is the quota only where it is below the affinity mask.
         let parallelism = std::thread::available_parallelism().map(usize::from).ok();
         let quota =

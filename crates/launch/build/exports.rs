@@ -24,11 +24,11 @@ pub struct Scripts {
     pub aliases: String,
 }
 
-/// With no version, it answers to every version of the C library's.
-pub fn pin(_archive: &[u8]) -> Result<Scripts> {
+/// One function. With no version, it answers to every version that another library gives it.
+pub fn only(name: &str) -> Result<Scripts> {
     Ok(Scripts {
-        versions: "{ global: pthread_create; local: *; };".into(),
-        aliases: "EXTERN(pthread_create)".into(),
+        versions: format!("{{ global: {name}; local: *; }};"),
+        aliases: format!("EXTERN({name})"),
     })
 }
 

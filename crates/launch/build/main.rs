@@ -18,9 +18,10 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 type MakeScripts = fn(&[u8]) -> Result<Scripts>;
 
 /// Each library's crate, its soname, and what it exports.
-const LIBRARIES: [(&str, &str, MakeScripts); 2] = [
+const LIBRARIES: [(&str, &str, MakeScripts); 3] = [
     ("omp-abi", raddle_omp_table::LIBRARY, exports::openmp),
-    ("pin", "libraddle-pin.so", exports::pin),
+    ("pin", "libraddle-pin.so", |_| exports::only("pthread_create")),
+    ("probe", "libraddle-probe.so", |_| exports::only("ompt_start_tool")),
 ];
 
 fn main() -> Result<()> {
@@ -41,6 +42,7 @@ fn main() -> Result<()> {
     }
     println!("cargo::rustc-env=CARRIED_HASH={:016x}", hasher.finish());
     println!("cargo::rustc-env=PIN_LIBRARY={}", LIBRARIES[1].1);
+    println!("cargo::rustc-env=PROBE_LIBRARY={}", LIBRARIES[2].1);
     Ok(())
 }
 

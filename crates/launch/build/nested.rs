@@ -7,8 +7,18 @@ use std::{env, fs};
 use crate::{Result, run};
 
 /// The crates that go into the libraries.
-const CRATES: [&str; 8] =
-    ["binaries", "dependences", "omp", "omp-abi", "omp-sync", "omp-table", "pin", "topology"];
+const CRATES: [&str; 10] = [
+    "binaries",
+    "dependences",
+    "omp",
+    "omp-abi",
+    "omp-sync",
+    "omp-table",
+    "pin",
+    "probe",
+    "topology",
+    "trace",
+];
 
 const MANIFEST: &str = r#"
 [workspace]

@@ -13,7 +13,9 @@ struct Aligned<Bytes: ?Sized>(Bytes);
 
 static RUNTIME: &Aligned<[u8]> = &Aligned(*include_bytes!(concat!(env!("OUT_DIR"), "/omp-abi.so")));
 static PIN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/pin.so"));
+static PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe.so"));
 
+pub(crate) const PROBE_LIBRARY: &str = env!("PROBE_LIBRARY");
 pub(crate) const PIN_LIBRARY: &str = env!("PIN_LIBRARY");
 /// Tells this build's libraries from any others.
 pub(crate) const HASH: &str = env!("CARRIED_HASH");
@@ -27,7 +29,9 @@ pub(crate) fn is_complete(folder: &Path) -> bool {
     let is_whole = |name: &str, bytes: &[u8]| {
         fs::metadata(folder.join(name)).is_ok_and(|file| file.len() == bytes.len() as u64)
     };
-    STAND_INS.iter().all(|name| is_whole(name, runtime())) && is_whole(PIN_LIBRARY, PIN)
+    STAND_INS.iter().all(|name| is_whole(name, runtime()))
+        && is_whole(PIN_LIBRARY, PIN)
+        && is_whole(PROBE_LIBRARY, PROBE)
 }
 
 /// Each entry appears whole or not at all, so any number of processes can do this at once.
@@ -36,6 +40,7 @@ pub(crate) fn lay_out(folder: &Path) -> Result<(), Error> {
     fs::create_dir_all(folder).map_err(|source| failure(folder, source))?;
     write_whole(&folder.join(LIBRARY), runtime(), 0o755)?;
     write_whole(&folder.join(PIN_LIBRARY), PIN, 0o755)?;
+    write_whole(&folder.join(PROBE_LIBRARY), PROBE, 0o755)?;
     STAND_INS.iter().map(|name| folder.join(name)).try_for_each(|path| {
         let link = tempfile::Builder::new().make_in(folder, |link| symlink(LIBRARY, link));
         link.and_then(|link| Ok(link.persist(&path)?)).map_err(|source| failure(&path, source))

@@ -10,7 +10,7 @@ use raddle_omp_table::{LIBRARY, is_replaced_runtime};
 use raddle_topology::places::Place;
 use raddle_topology::{CpuSet, pin};
 
-use crate::carried::PIN_LIBRARY;
+use crate::carried::{PIN_LIBRARY, PROBE_LIBRARY};
 use crate::openmp_places;
 
 const PRELOAD: &str = "LD_PRELOAD";
@@ -70,6 +70,17 @@ impl Environment {
     pub(crate) fn add_pin_library(&mut self, folder: &Path, places: &[CpuSet]) {
         self.preload(&folder.join(PIN_LIBRARY));
         self.0.insert(pin::VARIABLE, Some(pin::encode(places).into()));
+    }
+
+    /// The preload lets the probe see the process start. The list finds it if the program has a tool
+    /// of its own that declines.
+    pub(crate) fn add_probe(&mut self, folder: &Path, trace_folder: &Path) {
+        let probe = folder.join(PROBE_LIBRARY);
+        self.remove_preload(PROBE_LIBRARY);
+        self.preload(&probe);
+        self.prepend("OMP_TOOL_LIBRARIES", probe.into_os_string().into_vec());
+        self.0.insert("OMP_TOOL", None);
+        self.0.insert(raddle_trace::FOLDER_VARIABLE, Some(trace_folder.into()));
     }
 
     /// Every variable as `NAME=value`.

@@ -20,3 +20,14 @@ pub fn write_whole(path: &Path, contents: &[u8], mode: u32) -> Result<(), Error>
     };
     write().map_err(|source| Error::Write { path: path.into(), source })
 }
+
+/// Fails as [`write_whole`] would, so that a long run is not made for nothing.
+pub fn check_writable(path: &Path) -> Result<(), Error> {
+    let check = || match path.is_dir() {
+        true => Err(io::ErrorKind::IsADirectory.into()),
+        false => {
+            tempfile::tempfile_in(Path::new(".").join(path.parent().unwrap_or(path))).map(drop)
+        }
+    };
+    check().map_err(|source| Error::Write { path: path.into(), source })
+}

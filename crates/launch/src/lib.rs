@@ -7,17 +7,21 @@ mod files;
 mod install;
 mod placement;
 mod preview;
+mod recording;
 mod run;
+mod supervision;
 mod verdict;
 
 use std::io;
 use std::path::PathBuf;
 
-pub use files::write_whole;
+pub use files::{check_writable, write_whole};
 pub use install::install;
 pub use placement::{Placement, openmp_places};
 pub use preview::Preview;
+pub use recording::Recording;
 pub use run::{Launch, OpenMp};
+pub use supervision::Ending;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

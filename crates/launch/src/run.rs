@@ -32,6 +32,15 @@ pub struct Launch<'a> {
 impl Launch<'_> {
     /// Replaces this process with the program.
     pub fn exec(&self, warn: impl Fn(&str)) -> Result<Infallible, Error> {
+        Err(self.prepare(None, warn)?.exec())
+    }
+
+    /// Applies the placement to this process. With a `trace_folder`, the program must be recorded.
+    pub(crate) fn prepare(
+        &self,
+        trace_folder: Option<&Path>,
+        warn: impl Fn(&str),
+    ) -> Result<Prepared<'_>, Error> {
         let program = locate(&self.command[0])?;
         let places = &self.placement.places;
         self.placement.apply()?;
@@ -51,7 +60,14 @@ impl Launch<'_> {
         };
         if self.openmp == OpenMp::Raddle {
             match folder_unless(obstacle.as_ref()) {
-                Ok(folder) => environment.add_runtime(&folder),
+                Ok(folder) => {
+                    environment.add_runtime(&folder);
+                    trace_folder
+                        .inspect(|trace_folder| environment.add_probe(&folder, trace_folder));
+                }
+                Err(cause) if trace_folder.is_some() => {
+                    return Err(Error::Input(format!("{cause}, so its tasks cannot be recorded")));
+                }
                 Err(cause) => losses.push((cause, "the program keeps its own OpenMP runtime")),
             }
         }
@@ -69,12 +85,31 @@ impl Launch<'_> {
                 alike.iter().map(|loss| loss.1).collect::<Vec<_>>().join(", and ")
             ));
         }
-        Err(match replace_process(&program, self.command, &environment) {
-            error if error.kind() == io::ErrorKind::NotFound => {
-                Error::NoInterpreter(program.clone())
-            }
-            source => Error::CannotRun { path: program.clone(), source },
-        })
+        Ok(Prepared { program: program.clone(), arguments: self.command, environment })
+    }
+}
+
+pub(crate) struct Prepared<'a> {
+    pub(crate) program: PathBuf,
+    arguments: &'a [OsString],
+    environment: Environment,
+}
+
+impl Prepared<'_> {
+    /// Returns only if it fails.
+    pub(crate) fn exec(&self) -> Error {
+        self.failure(self.replace_process())
+    }
+
+    pub(crate) fn replace_process(&self) -> io::Error {
+        replace_process(&self.program, self.arguments, &self.environment)
+    }
+
+    pub(crate) fn failure(&self, source: io::Error) -> Error {
+        match source.kind() {
+            io::ErrorKind::NotFound => Error::NoInterpreter(self.program.clone()),
+            _ => Error::CannotRun { path: self.program.clone(), source },
+        }
     }
 }
 

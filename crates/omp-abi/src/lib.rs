@@ -40,6 +40,11 @@ extern "C" fn raddle_missing_entry_point() -> ! {
     raddle_omp::guard::missing_entry_point()
 }
 
+/// The host is device 0, and also -1.
+fn is_host(device: i32) -> bool {
+    matches!(device, -1 | 0)
+}
+
 #[inline(always)]
 fn release(kind: tool::Mutex, lock: &Lock) {
     lock.release();

@@ -56,6 +56,11 @@ impl Tally {
         self.subtract(BIAS.wrapping_sub(own))
     }
 
+    #[inline]
+    pub fn is_closed(&self) -> bool {
+        self.0.load(Acquire) < BIAS / 2
+    }
+
     /// Whether the task has ended and `amount` is all that is left.
     #[inline]
     pub fn is_down_to(&self, amount: u64) -> bool {

@@ -29,6 +29,7 @@ const DISAGREEMENT: u32 = 1;
 #[derive(Clone, Copy)]
 pub struct Job {
     pub run: unsafe extern "C" fn(&[usize; 5]),
+    /// The first is the program's function, or zero.
     pub words: [usize; 5],
 }
 
@@ -129,7 +130,7 @@ pub(crate) unsafe fn begin_region(
     job: Job,
 ) {
     if tool::is_on() {
-        tool::region_begun(parent, team, request);
+        tool::region_begun(parent, team, request, job.words[0]);
     }
     if team.has_crew {
         thread.crews_in_use.set(thread.crews_in_use.get() + 1);

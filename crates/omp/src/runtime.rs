@@ -1,5 +1,6 @@
 //! What the whole process shares. It is set up at the first OpenMP call.
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
@@ -32,6 +33,7 @@ pub(crate) static TABLES: Mutex<Tables> = Mutex::new(Tables {
     threadprivate: threadprivate::Registry::new(),
     affinity_format: Vec::new(),
     graphs: Graphs::new(),
+    plain_entries: BTreeMap::new(),
 });
 
 pub(crate) struct Tables {
@@ -39,6 +41,8 @@ pub(crate) struct Tables {
     pub(crate) threadprivate: threadprivate::Registry,
     pub(crate) affinity_format: Vec<u8>,
     pub(crate) graphs: Graphs,
+    /// Whether the payloads of these tasks' entries can be replayed.
+    pub(crate) plain_entries: BTreeMap<usize, bool>,
 }
 
 pub struct Runtime {

@@ -56,7 +56,7 @@ pub struct Settings {
     pub(crate) allows_tool: bool,
     pub(crate) tool_libraries: String,
     pub(crate) tool_log: Option<String>,
-    /// Whether a `target` region must not run on the host.
+    /// Whether a `target` region for another device must not fall back on the host.
     pub must_offload: bool,
     pub cancellation: bool,
     pub max_task_priority: u32,

@@ -17,6 +17,29 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// Three digits, in the unit that suits.
+pub(crate) fn duration(seconds: f64) -> String {
+    if seconds == 0.0 {
+        return "0".into();
+    }
+    let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")];
+    let (scale, unit) =
+        units.into_iter().find(|&(scale, _)| seconds >= 0.9995 * scale).unwrap_or((1e-9, "ns"));
+    format!("{} {unit}", three_digits(seconds / scale))
+}
+
+pub(crate) fn three_digits(number: f64) -> String {
+    format!("{number:.*}", usize::from(number < 9.995) + usize::from(number < 99.95))
+}
+
+/// With commas between the thousands.
+pub(crate) fn whole(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", whole(number / 1000), number % 1000),
+    }
+}
+
 /// A list that `--pin` takes, with even steps as in `0-38:2`, unless it is too long.
 pub(crate) fn cpus(set: &CpuSet) -> String {
     let mut items = Vec::new();

@@ -15,6 +15,11 @@ fn program(flags: &[&str]) -> String {
     compile(GCC, "plugin.c", &[&["-fopenmp", "-DMAIN"], flags].concat())
 }
 
+/// It needs an extension of libomp's that raddle does not have.
+fn lacking(flags: &[&str]) -> String {
+    compile(CLANG, "plugin.c", &[&["-fopenmp", "-DLACKING"], flags].concat())
+}
+
 fn host() -> String {
     compile(GCC, "host.c", &[])
 }
@@ -31,14 +36,14 @@ fn gcc_and_clang_code_share_one_pool() {
 
 #[test]
 fn what_cannot_be_served_keeps_its_own_runtime() {
-    require!(GCC);
+    require!(GCC, CLANG);
     let folder = scratch();
     let setuid = folder.path().join("setuid");
     command("cp").arg(program(&[])).arg(&setuid).succeeds();
     fs::set_permissions(&setuid, fs::Permissions::from_mode(0o4755)).unwrap();
-    let lacking = plugin(GCC, &["-DLACKING"]);
+    let library = lacking(&["-shared", "-fPIC"]);
     // The library is found only by the rules for `$ORIGIN`, from behind a symbolic link.
-    let relative = format!("-l:{}", lacking.rsplit('/').next().unwrap());
+    let relative = format!("-l:{}", library.rsplit('/').next().unwrap());
     let link = folder.path().join("link");
     std::os::unix::fs::symlink(
         compile(GCC, "caller.c", &["-L.", &relative, "-Wl,-rpath,$ORIGIN"]),
@@ -49,11 +54,8 @@ fn what_cannot_be_served_keeps_its_own_runtime() {
     for (program, cause) in [
         (program(&["-DOPENACC", "-fopenacc"]), "uses OpenACC"),
         (program(&["-DOFFLOAD"]), "has offload images"),
-        (program(&["-DLACKING"]), "needs the entry point omp_target_disassociate_ptr"),
-        (
-            program(&["-DLACKING", "-no-pie", "-Wl,--hash-style=sysv"]),
-            "omp_target_disassociate_ptr",
-        ),
+        (lacking(&["-DMAIN"]), "needs the entry point kmp_get_library"),
+        (lacking(&["-DMAIN", "-no-pie", "-Wl,--hash-style=sysv"]), "kmp_get_library"),
         (link.display().to_string(), &format!("{} needs the entry point", &relative[3..])),
         (program(&["-static"]), "is statically linked"),
         (
@@ -74,10 +76,14 @@ fn what_cannot_be_served_keeps_its_own_runtime() {
 #[test]
 fn a_need_that_shows_later_stops_the_program() {
     require!(GCC, CLANG);
-    let plain = plugin(GCC, &[]);
-    for (library, cause) in [
-        (plugin(GCC, &["-DOPENACC", "-fopenacc"]), "uses OpenACC"),
-        (plugin(GCC, &["-DLACKING"]), "omp_target_disassociate_ptr"),
+    for (plain, library, cause, runtime) in [
+        (
+            plugin(GCC, &[]),
+            plugin(GCC, &["-DOPENACC", "-fopenacc"]),
+            "uses OpenACC",
+            "libgomp.so.1",
+        ),
+        (plugin(CLANG, &[]), lacking(&["-shared", "-fPIC"]), "kmp_get_library", "libomp.so.5"),
     ] {
         let stopped = run(&[&host(), &plain, &library])
             .outcome()
@@ -85,9 +91,9 @@ fn a_need_that_shows_later_stops_the_program() {
         assert_eq!(stopped.stdout.lines().count(), 1, "the output so far is kept");
         // Preloaded, since libgomp crashes if `dlclose` unmaps it under its spinning threads.
         let mut native = run(&["--omp", "native", &host(), &plain, &library]);
-        assert_eq!(native.env("LD_PRELOAD", "libgomp.so.1").prints().lines().count(), 2);
+        assert_eq!(native.env("LD_PRELOAD", runtime).prints().lines().count(), 2);
     }
-    let child = program(&["-DLACKING"]);
+    let child = lacking(&["-DMAIN"]);
     run(&["env", &child]).outcome().says(126, &[&child, "--omp native"]);
     run(&["env", RADDLE, "run", "--omp", "native", &child]).prints();
 }

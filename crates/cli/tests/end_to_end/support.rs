@@ -98,6 +98,13 @@ pub fn openmp(compiler: &str, name: &str) -> String {
     compile(compiler, name, &["-fopenmp", "-lm", "-latomic"])
 }
 
+/// With source lines, OpenMP 5.1, and the header for record and replay.
+pub fn with_tasks(compiler: &str, name: &str) -> String {
+    let include = format!("-I{}/crates/launch/include", checkout().display());
+    let version = if compiler.starts_with("clang") { "-fopenmp-version=51" } else { "-fopenmp" };
+    compile(compiler, name, &["-g", "-fopenmp", version, &include, "-lm", "-latomic"])
+}
+
 /// A command with a time limit, and with none of the settings of whoever runs the tests.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new("timeout");
@@ -173,7 +180,8 @@ impl Outcome {
     /// Checks the status, and that standard error is one message of raddle's with all of `parts`.
     #[track_caller]
     pub fn says(self, status: i32, parts: &[&str]) -> Self {
-        let unindented = self.stderr.lines().filter(|line| !line.starts_with("  "));
+        let unindented =
+            self.stderr.lines().filter(|line| !line.is_empty() && !line.starts_with("  "));
         let is_one_line = self.stderr.starts_with("raddle: ") && unindented.count() == 1;
         let has_parts = parts.iter().all(|part| self.stderr.contains(part));
         assert!(

@@ -25,7 +25,7 @@ void work(void (*inside)(int)) {
     GOMP_from_the_future();
 #endif
 #ifdef LACKING
-    omp_target_disassociate_ptr(NULL, omp_get_initial_device());
+    kmp_get_library();
 #endif
 }
 

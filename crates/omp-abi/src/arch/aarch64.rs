@@ -64,13 +64,15 @@ macro_rules! located {
     )+)+};
 }
 
-/// Calls `function` with `registers`, followed by `count` arguments from `stack`.
+/// Calls `function` with `registers`, followed by `count` arguments from `stack`. It first stores
+/// its frame pointer at `frame`.
 #[unsafe(naked)]
 pub(crate) unsafe extern "C" fn call(
     function: usize,
     registers: &[usize; REGISTER_ARGUMENTS],
     stack: *const usize,
     count: usize,
+    frame: *mut usize,
 ) {
     std::arch::naked_asm!(
         ".cfi_startproc",
@@ -79,6 +81,7 @@ pub(crate) unsafe extern "C" fn call(
         ".cfi_def_cfa x29, 16",
         ".cfi_offset x29, -16",
         ".cfi_offset x30, -8",
+        "str x29, [x4]",
         "sub x9, x29, x3, lsl #3",
         "and sp, x9, #-16",
         "b 3f",

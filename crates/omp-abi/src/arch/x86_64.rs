@@ -57,13 +57,15 @@ macro_rules! located {
     )+)+};
 }
 
-/// Calls `function` with `registers`, followed by `count` arguments from `stack`.
+/// Calls `function` with `registers`, followed by `count` arguments from `stack`. It first stores
+/// its frame pointer at `frame`.
 #[unsafe(naked)]
 pub(crate) unsafe extern "C" fn call(
     function: usize,
     registers: &[usize; REGISTER_ARGUMENTS],
     stack: *const usize,
     count: usize,
+    frame: *mut usize,
 ) {
     std::arch::naked_asm!(
         ".cfi_startproc",
@@ -72,6 +74,7 @@ pub(crate) unsafe extern "C" fn call(
         ".cfi_offset rbp, -16",
         "mov rbp, rsp",
         ".cfi_def_cfa_register rbp",
+        "mov [r8], rbp",
         "lea rax, [8 * rcx]",
         "sub rsp, rax",
         "and rsp, -16",

@@ -6,9 +6,12 @@ use raddle_omp::{LeagueRequest, Member, Runtime, Traits, message, run_league, ru
 
 use super::parallel::{Body, job};
 use super::tasks::{await_dependences, dependences, pass_dependences_on};
+use crate::is_host;
 
 const NOWAIT: u32 = 1;
 const DEFAULT_DEVICE: i32 = -1;
+/// For a false `if` clause.
+const HOST_FALLBACK: i32 = -2;
 /// A kind has its mapping in the low byte, and the logarithm of its alignment above.
 const MAP_FIRSTPRIVATE: u8 = 12;
 
@@ -27,10 +30,12 @@ struct Target {
 }
 
 fn check_device(device: i32) {
-    if device == DEFAULT_DEVICE && Runtime::get().settings.must_offload {
+    let device =
+        if device == DEFAULT_DEVICE { Member::current().icvs().default_device } else { device };
+    if device != HOST_FALLBACK && !is_host(device) && Runtime::get().settings.must_offload {
         message::stop(
             1,
-            "OMP_TARGET_OFFLOAD is mandatory, but the program has no device to run on",
+            format!("OMP_TARGET_OFFLOAD is mandatory, but there is no device {device}"),
         );
     }
 }

@@ -1,10 +1,11 @@
 //! `parallel` and `teams`. The outlined body takes pointers to two thread numbers, then the shared variables.
 
+use std::cell::Cell;
 use std::ffi::c_char;
 
 use raddle_omp::{
     Bind, Icvs, Job, LeagueRequest, Member, Request, Runtime, Thread, fork, fork_alone, join,
-    run_job, run_league,
+    run_job, run_league, tool,
 };
 
 use super::Location;
@@ -44,7 +45,9 @@ unsafe extern "C" fn run_long(&[body, count, arguments, ..]: &[usize; 5]) {
             registers[2 + index] = arguments.get(FIXED_ARGUMENTS + index);
         }
         let rest = arguments.stack_from(FIXED_ARGUMENTS + IN_REGISTERS);
-        arch::call(body, &registers, rest, count.saturating_sub(IN_REGISTERS));
+        let unread = Cell::new(0);
+        let frame = tool::exit_frame().unwrap_or(&unread);
+        arch::call(body, &registers, rest, count.saturating_sub(IN_REGISTERS), frame.as_ptr());
     }
 }
 
@@ -69,7 +72,8 @@ unsafe fn with_job(arguments: &Arguments, run: unsafe fn(Job)) {
     unsafe {
         let (count, body) = (arguments.get(1) as u32 as usize, arguments.get(2));
         let shared = |index| if index < count { arguments.get(FIXED_ARGUMENTS + index) } else { 0 };
-        if count <= INLINE_ARGUMENTS {
+        // A tool is shown the frame that calls the body, which only the long way has.
+        if count <= INLINE_ARGUMENTS && !tool::is_on() {
             run(Job { run: run_short, words: [body, shared(0), shared(1), shared(2), shared(3)] });
         } else {
             run(Job {
@@ -163,7 +167,7 @@ extern "C" fn __kmpc_push_num_threads_strict(
 
 thread_local! {
     /// The severity and message for a `strict` team size that cannot be had.
-    static STRICT_FAILURE: std::cell::Cell<(i32, *const c_char)> = const { std::cell::Cell::new((0, std::ptr::null())) };
+    static STRICT_FAILURE: Cell<(i32, *const c_char)> = const { Cell::new((0, std::ptr::null())) };
 }
 
 #[inline]

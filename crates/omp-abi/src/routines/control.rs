@@ -4,9 +4,8 @@ use raddle_omp::{
     Dialect, Icvs, MAX_ACTIVE_LEVELS, Member, Schedule, ScheduleKind, Thread, message,
 };
 
-use super::device_memory::is_host;
 use super::narrow;
-use crate::Out;
+use crate::{Out, is_host};
 
 /// `omp_sched_t`, whose values count from 1 in this order.
 const SCHEDULE_KINDS: [ScheduleKind; 4] =

@@ -6,11 +6,7 @@ use std::ffi::c_void;
 use raddle_omp::{Member, Traits};
 
 use crate::gnu::DependObject;
-
-/// The host is device 0, and also -1.
-pub(super) fn is_host(device: i32) -> bool {
-    matches!(device, -1 | 0)
-}
+use crate::is_host;
 
 #[unsafe(no_mangle)]
 extern "C" fn omp_target_alloc(size: usize, device: i32) -> *mut c_void {

@@ -5,6 +5,7 @@
 
 mod dot;
 mod graph;
+mod payloads;
 mod recorder;
 
 use std::collections::BTreeMap;

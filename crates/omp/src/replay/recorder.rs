@@ -7,9 +7,9 @@ use std::alloc::Layout;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use raddle_binaries::source_file_of;
 use raddle_dependences::{Access, Dependence, Graph, Table};
 
+use super::payloads;
 use crate::tasks::do_nothing;
 use crate::{Entry, Task, Traits};
 
@@ -51,8 +51,6 @@ pub(super) struct Recorder {
     pub(super) obstacle: Option<&'static str>,
     table: Table<u32>,
     last_exclusive: BTreeMap<usize, u32>,
-    /// Entries whose payloads are known to be plain bytes.
-    plain_entries: Vec<usize>,
 }
 
 impl Graph for Edges {
@@ -86,8 +84,10 @@ impl Graph for Edges {
 impl Recorder {
     pub(super) fn add(&mut self, task: &Task, dependences: &[Dependence]) {
         if !task.traits().has(Traits::TASKWAIT) {
-            if self.obstacle.is_none() {
-                self.obstacle = self.obstacle_in(task);
+            if task.is_detached() {
+                self.obstacle = Some("has a detached task");
+            } else if self.obstacle.is_none() && !payloads::is_plain(task) {
+                self.obstacle = Some("has private data that may own memory");
             }
             let number = self.edges.snapshots.len() as u32;
             let snapshot = self.snapshot(task, dependences);
@@ -114,24 +114,6 @@ impl Recorder {
         if self.phase_ends.last().copied().unwrap_or(0) < self.edges.snapshots.len() {
             self.phase_ends.push(self.edges.snapshots.len());
         }
-    }
-
-    /// A copy of the bytes of an object that owns something would be destroyed once for each replay.
-    /// gcc constructs every private array and structure with code of its own, which in C only copies.
-    fn obstacle_in(&mut self, task: &Task) -> Option<&'static str> {
-        const OBJECTS: &str = "has firstprivate objects that may own memory";
-        let entry = task.entry() as usize;
-        if task.is_detached() {
-            return Some("has a detached task");
-        } else if task.extra().is_some_and(|extra| extra.destructor.get().is_some()) {
-            return Some(OBJECTS);
-        } else if task.traits().has(Traits::CONSTRUCTED) && !self.plain_entries.contains(&entry) {
-            if !source_file_of(entry).is_some_and(|file| file.ends_with(".c")) {
-                return Some(OBJECTS);
-            }
-            self.plain_entries.push(entry);
-        }
-        None
     }
 
     fn snapshot(&mut self, task: &Task, dependences: &[Dependence]) -> Snapshot {

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
-use raddle_omp_sync::{Idlers, Mutex, Padded};
+use raddle_omp_sync::{Idlers, Lock, Mutex, Padded};
 
 use super::{Goal, Task};
 use crate::Member;
@@ -22,6 +22,7 @@ pub(crate) struct Board {
     posted: AtomicUsize,
     /// The events that are not yet fulfilled.
     pub(super) open_events: Padded<AtomicU32>,
+    pub(super) ancestry: Padded<Lock>,
     lists: Padded<Mutex<Lists>>,
 }
 
@@ -51,6 +52,7 @@ impl Board {
             idlers: Idlers::new(members),
             posted: 0.into(),
             open_events: Padded::default(),
+            ancestry: Padded::default(),
             lists: Padded::default(),
         }
     }

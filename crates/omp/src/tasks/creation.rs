@@ -148,7 +148,10 @@ impl Member {
     ) {
         // SAFETY: the entry does nothing.
         unsafe {
-            self.submit_after(self.new_task(do_nothing, Layout::new::<()>(), traits), dependences)
+            self.submit_after(
+                self.new_task(do_nothing, Layout::new::<()>(), traits | Traits::EMPTY),
+                dependences,
+            )
         }
     }
 

@@ -8,9 +8,6 @@ use super::{CHILD, Entry, Group, SUBTREE, Task, Traits, throttle};
 use crate::tool::{self, Status};
 use crate::{Member, Thread, arch};
 
-/// Tasks at these depths shed their finished ancestors.
-const PRUNING_INTERVAL: u32 = 64;
-
 /// A successor that a task has released, and that the caller must run or push.
 pub(super) type Next = Option<&'static Task>;
 
@@ -73,9 +70,7 @@ impl Member {
         let running = Running::new(task, task.group.get(), bequest, deque.bottom());
         running.limit.set(throttle::first_limit(deque));
         self.tasks.beat();
-        if task.depth.get().is_multiple_of(PRUNING_INTERVAL) {
-            self.shed_finished_ancestors(task);
-        }
+        self.prune_if_due(task);
         self.running().replace(running)
     }
 
@@ -164,8 +159,8 @@ impl Member {
         if let Some(icvs) = task.extra().and_then(|extra| extra.icvs.take()) {
             self.icvs.set(*icvs);
         }
-        if tool::is_on() && !task.traits().has(Traits::TASKWAIT) {
-            tool::task_switched(prior, status, Some(task));
+        if tool::is_on() {
+            tool::task_begun(prior, status, task);
         }
         outer
     }
@@ -344,25 +339,6 @@ impl Member {
             self.board().idlers.wake_creator(lineage.creator.into());
         }
         was_last.then_some(parent)
-    }
-
-    /// A task that is about to begin takes the place of each finished parent that it alone keeps. No
-    /// other thread can be looking at those, as none holds a descendant of theirs. Without this, a
-    /// recursion that never waits would need memory for its whole depth.
-    #[cold]
-    fn shed_finished_ancestors(&self, task: &'static Task) {
-        while let Some(parent) = task.parent.get()
-            && task.edges.get() == 0
-            && !task.traits().has(Traits::WATCHED)
-            && parent.offspring.is_down_to(task.weight())
-        {
-            task.parent.set(parent.parent.get());
-            task.creator.set(parent.creator.get());
-            let role = parent.traits() & Traits::GROUP_ROOT | Traits::DISOWNED;
-            task.set_traits(task.traits().without(Traits::GROUP_ROOT) | role);
-            // SAFETY: as argued above.
-            unsafe { parent.free(self.pool()) };
-        }
     }
 }
 

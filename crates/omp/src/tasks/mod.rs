@@ -5,6 +5,7 @@
 //! are made cheap, thieves leave small tasks alone (`stealing`), and a producer that gets far ahead
 //! runs its older tasks (`throttle`). Untied tasks stay on their thread, as OpenMP allows.
 
+mod ancestry;
 mod board;
 mod creation;
 mod events;

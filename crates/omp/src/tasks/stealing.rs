@@ -45,7 +45,7 @@ impl Member {
     #[inline]
     pub(super) fn may_take(&self, task: &Task, goal: &Goal) -> bool {
         if !goal.admits_any_task() {
-            return task.descends_from(self.running().task());
+            return self.is_descendant(task);
         }
         let phase = |member: &Member| member.tasks.notice.phase.load(Relaxed);
         phase(&self.team().members[usize::from(task.creator.get())]) == phase(self)

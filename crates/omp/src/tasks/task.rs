@@ -55,6 +55,8 @@ impl Traits {
     pub const UNTIED: Self = Self(1 << 16);
     pub const MERGEABLE: Self = Self(1 << 17);
     pub const TARGET: Self = Self(1 << 18);
+    /// It has no body of the program's.
+    pub(crate) const EMPTY: Self = Self(1 << 19);
 
     #[inline]
     pub fn has(self, any: Self) -> bool {
@@ -91,7 +93,7 @@ impl BitAnd for Traits {
 }
 
 /// Cells belong to its creator until it is submitted, and then to the thread that takes it. Others
-/// read `parent` and `depth` while they hold one of its descendants.
+/// use its line of parents while they hold one of its descendants; see `ancestry`.
 ///
 /// References are `'static` for convenience. A task lives until it and its descendants have
 /// finished, so a parent outlives its children.
@@ -321,11 +323,6 @@ impl Task {
     #[inline]
     pub(crate) fn is_child_of(&self, other: &Self) -> bool {
         self.parent.get().is_some_and(|parent| ptr::eq(parent, other))
-    }
-
-    pub(crate) fn descends_from(&self, other: &Self) -> bool {
-        let mut ancestors = std::iter::successors(self.parent.get(), |task| task.parent.get());
-        ancestors.find(|task| task.depth <= other.depth).is_some_and(|task| ptr::eq(task, other))
     }
 
     #[inline]

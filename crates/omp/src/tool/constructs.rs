@@ -64,7 +64,7 @@ fn report_sync(member: &Member, kind: Sync, endpoint: c_int, is_wait: bool) {
 }
 
 pub(super) fn wait_in(member: &Member, kind: Sync, wait: impl FnOnce()) {
-    member.record().waiting(kind.state(), 0, || {
+    member.record().waiting(kind.state(), || {
         report_sync(member, kind, BEGIN, true);
         wait();
         report_sync(member, kind, END, true);

@@ -61,6 +61,7 @@ pub(super) extern "C" fn lookup(name: *const c_char) -> usize {
         b"ompt_get_partition_place_nums" => partition as _,
         b"ompt_get_proc_id" => cpu as _,
         b"ompt_get_num_devices" | b"ompt_get_target_info" => no_devices as _,
+        b"raddle_get_body" => body as _,
         _ => std::ptr::null(),
     };
     function as usize
@@ -71,7 +72,7 @@ fn put<T>(out: Out<T>, value: T) {
 }
 
 fn member() -> Option<&'static Member> {
-    Thread::if_known().map(|_| Member::current())
+    Thread::if_known().filter(|_| super::is_on()).map(|_| Member::current())
 }
 
 fn enumerate(
@@ -104,9 +105,10 @@ extern "C" fn state(wait_id: Out<usize>) -> u32 {
     let Some((member, extra)) =
         member().and_then(|member| Some((member, member.running().task().extra()?)))
     else {
-        return UNDEFINED;
+        // As libomp answers, and tools expect, for a thread that has made no OpenMP call.
+        return WORK_SERIAL;
     };
-    put(wait_id, extra.record.wait_id.get());
+    put(wait_id, Thread::current().awaited_mutex.get());
     match extra.record.state.get() {
         WORK_SERIAL if member.level() > 0 => WORK_PARALLEL,
         state => state,
@@ -129,6 +131,7 @@ extern "C" fn region_info(level: c_int, data: Out<Data>, size: Out<u32>) -> c_in
     AVAILABLE
 }
 
+/// The ancestors are those on the stack, which is what a tool that unwinds it needs.
 extern "C" fn task_info(
     level: c_int,
     flags: Out<u32>,
@@ -138,7 +141,7 @@ extern "C" fn task_info(
     thread: Out<u32>,
 ) -> c_int {
     let mut ancestors = seats().flat_map(|member| {
-        std::iter::successors(running(member), |task| task.parent.get())
+        std::iter::successors(running(member), |task| task.record().below.get())
             .map(move |task| (member, task))
     });
     let Some((member, task)) = ancestors.nth(level as u32 as usize) else {
@@ -162,7 +165,7 @@ extern "C" fn task_memory(address: Out<*mut u8>, size: Out<usize>, block: c_int)
 }
 
 extern "C" fn thread_data() -> Data<'static> {
-    Thread::if_known().map(|thread| &thread.tool_data)
+    member().map(|_| &Thread::current().tool_data)
 }
 
 /// A thread takes a range at a time, so that tools which number every task do not share a line.
@@ -210,6 +213,13 @@ unsafe extern "C" fn partition(size: c_int, array: *mut u32) -> c_int {
 extern "C" fn cpu() -> c_int {
     // SAFETY: it takes no arguments and has no preconditions.
     member().map_or(-1, |_| unsafe { libc::sched_getcpu() })
+}
+
+/// An extension. While a task or a region is being announced, this is the function that the compiler
+/// made of its body, where that names the construct better than the return address, or else zero. gcc
+/// gives its call for a task no source line, and the call for a region may be a jump.
+extern "C" fn body() -> usize {
+    Thread::current().newest_body.get()
 }
 
 extern "C" fn no_devices() -> c_int {

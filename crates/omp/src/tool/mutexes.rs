@@ -6,7 +6,7 @@ use raddle_omp_sync::Lock;
 
 use super::callbacks::{self, BEGIN, END};
 use super::{Call, is_on};
-use crate::Member;
+use crate::{Member, Thread};
 
 /// The one kind of lock that the runtime has.
 pub(super) const IMPLEMENTATION: u32 = 1;
@@ -51,7 +51,8 @@ pub fn acquiring(kind: Mutex, id: usize, attempt: impl FnOnce() -> bool) -> bool
     };
     in_call(|code| {
         callbacks::mutex_acquire(kind as c_int, 0, IMPLEMENTATION, id, code);
-        let is_acquired = Member::current().record().waiting(state, id, attempt);
+        Thread::current().awaited_mutex.set(id);
+        let is_acquired = Member::current().record().waiting(state, attempt);
         is_acquired.then(|| callbacks::mutex_acquired(kind as c_int, id, code)).is_some()
     })
 }

@@ -30,9 +30,10 @@ pub(crate) struct TaskRecord {
     /// Where the task called the runtime, or before it runs, where it was created.
     pub(crate) code: Cell<usize>,
     traits: Cell<Traits>,
-    /// The `ompt_state_t` and the id of what it waits for. Zeros while it works.
+    /// The `ompt_state_t` of its wait. Zero while it works.
     pub(super) state: Cell<u32>,
-    pub(super) wait_id: Cell<usize>,
+    /// While an explicit task runs, the one that it has suspended.
+    pub(super) below: Cell<Option<&'static Task>>,
 }
 
 #[derive(Default)]
@@ -58,7 +59,7 @@ impl TaskRecord {
 
     /// The clauses that only a tool cares for.
     pub(crate) fn hints(&self) -> Traits {
-        self.traits.get() & (Traits::UNTIED | Traits::MERGEABLE | Traits::TARGET)
+        self.traits.get() & (Traits::UNTIED | Traits::MERGEABLE | Traits::TARGET | Traits::EMPTY)
     }
 
     fn is_in_runtime(&self) -> bool {
@@ -101,11 +102,10 @@ impl TaskRecord {
         self.frame.exit.set(0);
     }
 
-    pub(super) fn waiting<R>(&self, state: u32, id: usize, wait: impl FnOnce() -> R) -> R {
-        let before = (self.state.replace(state), self.wait_id.replace(id));
+    pub(super) fn waiting<R>(&self, state: u32, wait: impl FnOnce() -> R) -> R {
+        let before = self.state.replace(state);
         let result = wait();
-        self.state.set(before.0);
-        self.wait_id.set(before.1);
+        self.state.set(before);
         result
     }
 }
@@ -138,6 +138,12 @@ impl Drop for Call {
     fn drop(&mut self) {
         self.0.inspect(|record| record.leave());
     }
+}
+
+/// For an entry point that calls a region's body from a frame of its own: where to put its frame pointer.
+#[inline]
+pub fn exit_frame() -> Option<&'static Cell<usize>> {
+    is_on().then(|| &Member::current().record().frame.exit)
 }
 
 /// The running task enters the runtime until [`resume`], for a child that it calls by itself.

@@ -7,7 +7,7 @@ use super::callbacks::{self, BEGIN, END};
 use super::constructs::report_region;
 use super::{Sync, tasks};
 use crate::team::{Role, Team};
-use crate::{Member, Request, Traits};
+use crate::{Member, Request, Thread, Traits};
 
 const RUN_BY_PROGRAM: u32 = 0x1;
 const RUN_BY_RUNTIME: u32 = 0x2;
@@ -16,7 +16,7 @@ const TEAM: u32 = 0x8000_0000;
 
 /// The parent stays in the runtime until [`region_ended`].
 #[cold]
-pub(crate) fn region_begun(parent: &Member, team: &Team, request: Request) {
+pub(crate) fn region_begun(parent: &Member, team: &Team, request: Request, body: usize) {
     let (task, region) = (parent.record(), &team.record);
     task.enter();
     region.data.set(0);
@@ -29,6 +29,7 @@ pub(crate) fn region_begun(parent: &Member, team: &Team, request: Request) {
         (Role::Team, threads) => (TEAM, threads),
     };
     region.flags.set(kind | invoker);
+    Thread::current().newest_body.set(if kind == TEAM { body } else { 0 });
     callbacks::parallel_begin(
         Some(&task.data),
         &task.frame,

@@ -7,7 +7,7 @@ use raddle_dependences::{Access, Dependence};
 use super::callbacks::{self, BEGIN, END};
 use super::constructs::wait_in;
 use super::{Call, Sync};
-use crate::{Member, Task, Traits};
+use crate::{Member, Task, Thread, Traits};
 
 pub(super) const INITIAL: u32 = 0x1;
 pub(super) const IMPLICIT: u32 = 0x2;
@@ -52,6 +52,9 @@ pub(super) fn flags(member: &Member, task: &Task) -> u32 {
 pub(crate) fn task_created(member: &Member, task: &Task, dependences: &[Dependence]) {
     let (parent, has_dependences) = (member.record(), !dependences.is_empty());
     let (flags, code) = (flags(member, task), task.record().code.get());
+    let is_outlined_by_gcc = !(task.traits() | task.record().hints())
+        .has(Traits::TAKES_THREAD_ID | Traits::TARGET | Traits::EMPTY);
+    Thread::current().newest_body.set(if is_outlined_by_gcc { task.entry() as usize } else { 0 });
     callbacks::task_create(
         Some(&parent.data),
         &parent.frame,
@@ -81,6 +84,13 @@ fn standard_form(dependence: &Dependence) -> callbacks::Dependence {
 #[cold]
 pub(crate) fn tasks_ordered(earlier: &Task, later: &Task) {
     callbacks::task_dependence(earlier.data(), later.data());
+}
+
+pub(crate) fn task_begun(prior: &'static Task, status: Status, task: &Task) {
+    task.record().below.set(Some(prior));
+    if !task.traits().has(Traits::TASKWAIT) {
+        task_switched(prior, status, Some(task));
+    }
 }
 
 pub(crate) fn task_switched(prior: &Task, status: Status, next: Option<&Task>) {

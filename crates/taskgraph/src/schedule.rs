@@ -1,0 +1,99 @@
+//! Running the graph on simulated cores, as a runtime that steals work does and at no cost: a core
+//! goes on with its task while it can, and an idle core takes the strand that has been ready longest.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use crate::Graph;
+
+/// The graph with its edges turned round.
+pub(crate) struct Scheduler<'a> {
+    graph: &'a Graph,
+    /// Where each strand's successors start, and where the last one's end.
+    starts: Vec<u32>,
+    successors: Vec<u32>,
+}
+
+impl<'a> Scheduler<'a> {
+    pub(crate) fn new(graph: &'a Graph) -> Self {
+        let strands = 0..graph.strands.len();
+        let edges = || {
+            strands
+                .clone()
+                .rev()
+                .flat_map(|strand| graph.edges_to(strand).map(move |(_, source)| (source, strand)))
+        };
+        let mut starts = vec![0; strands.len() + 1];
+        edges().for_each(|(source, _)| starts[source] += 1);
+        (1..starts.len()).for_each(|strand| starts[strand] += starts[strand - 1]);
+        let mut successors = vec![0; starts[strands.len()] as usize];
+        for (source, strand) in edges() {
+            starts[source] -= 1;
+            successors[starts[source] as usize] = strand as u32;
+        }
+        Self { graph, starts, successors }
+    }
+
+    pub(crate) fn seconds_on(&self, cores: u32) -> f64 {
+        let strands = &self.graph.strands;
+        let mut waits: Vec<u32> =
+            (0..strands.len()).map(|strand| self.graph.edges_to(strand).len() as u32).collect();
+        let mut ready: VecDeque<u32> =
+            (0..).zip(&waits).filter(|&(_, &count)| count == 0).map(|(strand, _)| strand).collect();
+        // The bits of a time that is not negative are in its order.
+        let (mut running, mut now) = (BinaryHeap::<Reverse<(u64, u32)>>::new(), 0.0);
+        loop {
+            while running.len() < cores as usize
+                && let Some(strand) = ready.pop_front()
+            {
+                running.push(Reverse((
+                    f64::to_bits(now + f64::from(strands[strand as usize].seconds)),
+                    strand,
+                )));
+            }
+            let Some(Reverse((end, strand))) = running.pop() else { return now };
+            now = f64::from_bits(end);
+            let (start, end) = (self.starts[strand as usize], self.starts[strand as usize + 1]);
+            for &successor in &self.successors[start as usize..end as usize] {
+                waits[successor as usize] -= 1;
+                match waits[successor as usize] {
+                    0 if strands[successor as usize].task == strands[strand as usize].task => {
+                        ready.push_front(successor)
+                    }
+                    0 => ready.push_back(successor),
+                    _ => {}
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::{Edge, Kind, Task};
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn schedules_keep_to_the_bounds_of_work_and_span(
+            strands in prop::collection::vec((0..100u8, 0..4u32, prop::collection::vec(any::<u32>(), 0..3)), 1..80),
+            cores in 1..6u32,
+        ) {
+            let mut graph = Graph::default();
+            graph.tasks.extend((0..4).map(|_| Task { kind: Kind::Explicit, site: None, seconds: 0.0, parent: None, has_ended: true }));
+            for (earlier, (seconds, task, sources)) in (0..).zip(strands) {
+                let sources = sources.into_iter().filter_map(|source| source.checked_rem(earlier));
+                graph.add_strand(task, seconds.into(), sources.map(|source| (Edge::Dependence, source)));
+            }
+            let span: f64 = graph.critical_path().iter().map(|&strand| f64::from(graph.strands[strand as usize].seconds)).sum();
+            let (scheduler, share) = (Scheduler::new(&graph), graph.work() / f64::from(cores));
+            prop_assert_eq!([scheduler.seconds_on(1), scheduler.seconds_on(80)], [graph.work(), span]);
+            prop_assert!((share.max(span)..=share + span).contains(&scheduler.seconds_on(cores)));
+        }
+    }
+}
