@@ -9,7 +9,7 @@ TEST_PROGRAMS := bzip2 graphviz hwloc-nox pkg-config strace util-linux qemu-syst
     par2 primecount fasttree imagemagick xtb
 CROSS_TOOLS := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user clang-22 libomp-22-dev
 
-.PHONY: build demo test lint test-native test-aarch64 bench bench-openmp bench-topology
+.PHONY: build demo test lint test-native test-aarch64 bench bench-openmp bench-tasks bench-topology
 .NOTPARALLEL:
 
 build:
@@ -40,7 +40,7 @@ test-aarch64:
 	@$(PACKAGES) $(CROSS_TOOLS)
 	scripts/test-aarch64
 
-bench: bench-openmp bench-topology
+bench: bench-openmp bench-tasks bench-topology
 
 # ROOTS names a folder of captured roots; see docs/performance.md.
 bench-topology: build $(PEERS)/hwloc
@@ -48,9 +48,9 @@ bench-topology: build $(PEERS)/hwloc
 	    $(if $(ROOTS),--roots '$(ROOTS)')
 
 # PROGRAMS names a folder of prebuilt programs.
-bench-openmp: build $(PEERS)/lib/libomp.so
+bench-openmp bench-tasks: bench-%: build $(PEERS)/lib/libomp.so
 	@$(PACKAGES) $(COMPILERS) python3
-	python3 benches/openmp.py --raddle $(RADDLE) --peers $(PEERS) \
+	python3 benches/$*.py --raddle $(RADDLE) --peers $(PEERS) \
 	    $(if $(PROGRAMS),--programs '$(PROGRAMS)')
 
 $(PYTHON)/installed: requirements-test.txt

@@ -19,13 +19,16 @@ static long steps_per_microsecond;
 static struct { _Alignas(128) long count; } ran[2];
 static _Thread_local long *own_count;
 
-/* Each step waits for the one before, so its time does not depend on a sibling thread. */
+/* Each step waits for the one before, so its time does not depend on a sibling thread, and the next
+ * call cannot overlap it. */
 static __attribute__((noinline)) void spin(long steps) {
-    unsigned long value = steps;
+    static _Thread_local unsigned long carried;
+    unsigned long value = carried;
     for (long step = 0; step < steps; step++) {
         value *= value;
         __asm__ volatile("" : "+r"(value));
     }
+    carried = value;
 }
 
 static inline void body(long steps) {
@@ -33,16 +36,23 @@ static inline void body(long steps) {
     if (steps) spin(steps);
 }
 
+static int ascending(const void *a, const void *b) { return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b); }
+
+/* With both threads busy, as the clock rate depends on that. */
 static void calibrate(void) {
-    enum { STEPS = 1000, CALLS = 100 };
-    double least = 1e18;
-    for (int trial = 0; trial < 50; trial++) {
-        double start = now();
-        for (int call = 0; call < CALLS; call++) spin(STEPS);
-        double elapsed = now() - start;
-        if (elapsed < least) least = elapsed;
+    enum { TRIALS = 25, CALLS = 200 };
+    steps_per_microsecond = 1000;
+    for (int pass = 0; pass < 2; pass++) {
+        double times[2 * TRIALS];
+#pragma omp parallel for num_threads(2) schedule(static)
+        for (int trial = 0; trial < 2 * TRIALS; trial++) {
+            double start = now();
+            for (int call = 0; call < CALLS; call++) spin(steps_per_microsecond);
+            times[trial] = (now() - start) / CALLS;
+        }
+        qsort(times, 2 * TRIALS, sizeof *times, ascending);
+        steps_per_microsecond *= 1000 / times[TRIALS];
     }
-    steps_per_microsecond = 1000.0 * STEPS * CALLS / least;
 }
 
 static long fibonacci(int n) {

@@ -47,13 +47,20 @@ pub struct Table<T> {
     slots: Slots<T>,
     /// The slots from before the last sweep, kept for their memory.
     spare: Slots<T>,
+    /// What a sweep keeps, with the size of each set, and their members. Kept for their memory too.
+    kept: (Vec<Entry<T>>, Vec<T>),
     /// The latest task that depends on everything.
     floor: Option<T>,
 }
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
-        Self { slots: Slots::default(), spare: Slots::default(), floor: None }
+        Self {
+            slots: Slots::default(),
+            spare: Slots::default(),
+            kept: Default::default(),
+            floor: None,
+        }
     }
 }
 
@@ -114,7 +121,7 @@ impl<T: Copy + PartialEq> Table<T> {
     #[inline(never)]
     fn sweep(&mut self, graph: &impl Graph<Task = T>, newest: T) {
         let is_kept = |&task: &T| task == newest || graph.is_unfinished(task);
-        let (mut kept, mut members): (Vec<Entry<T>>, Vec<T>) = Default::default();
+        let (kept, members) = &mut self.kept;
         for entry in self.slots.entries() {
             let earlier_members = members.len();
             members.extend(entry.members(self.slots.links()).filter(is_kept));
@@ -132,7 +139,7 @@ impl<T: Copy + PartialEq> Table<T> {
             wanted
         });
         std::mem::swap(&mut self.slots, &mut self.spare);
-        for old in kept.iter().rev() {
+        for old in kept.drain(..).rev() {
             let (entry, links) = self.slots.entry(old.address, old.leader);
             entry.access = old.access;
             let set = members.drain(members.len() - old.set as usize..);

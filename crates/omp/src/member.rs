@@ -80,8 +80,14 @@ impl Member {
             Thread::adopt();
             Member::current()
         }
+        Self::if_known().unwrap_or_else(first_call)
+    }
+
+    /// `None` on a thread that has made no OpenMP call.
+    #[inline]
+    pub fn if_known() -> Option<&'static Self> {
         // SAFETY: the slot is null or names a member whose region this thread is in.
-        unsafe { arch::load_local::<MEMBER_SLOT, Self>().as_ref() }.unwrap_or_else(first_call)
+        unsafe { arch::load_local::<MEMBER_SLOT, Self>().as_ref() }
     }
 
     #[inline]

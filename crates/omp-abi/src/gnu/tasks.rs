@@ -128,13 +128,73 @@ unsafe extern "C" fn task(
     priority: i32,
     event: *mut usize,
 ) {
-    let (member, pattern) = (Member::current(), Pattern { entry, data, copy, size, alignment });
     // SAFETY: the compiler outlined the entry for this payload, and the flags say what else it passed.
     unsafe {
-        let task = pattern.make(member, flags, is_deferred);
-        if flags & (flag::DEPEND | flag::PRIORITY | flag::DETACH) == 0 {
-            return member.submit(task);
-        } else if flags & flag::PRIORITY != 0 {
+        if flags & (flag::DEPEND | flag::PRIORITY | flag::DETACH) != 0 {
+            task_with_clauses(
+                entry,
+                data,
+                copy,
+                size,
+                alignment,
+                is_deferred,
+                flags,
+                depend,
+                priority,
+                event,
+            );
+        } else if let Some(member) =
+            Member::if_known().filter(|member| member.can_run_in_place(is_deferred))
+            && copy.is_none()
+        {
+            member.run_in_place(entry, data, flags & flag::FINAL != 0);
+        } else {
+            plain_task(entry, data, copy, size, alignment, is_deferred, flags);
+        }
+    }
+}
+
+/// This and the next are apart from `task`, and take its arguments as they are, so that it only jumps.
+#[inline(never)]
+unsafe extern "C" fn plain_task(
+    entry: Entry,
+    data: *mut u8,
+    copy: Option<Copier>,
+    size: usize,
+    alignment: usize,
+    is_deferred: bool,
+    flags: u32,
+) {
+    let member = Member::current();
+    // SAFETY: as in `task`.
+    unsafe {
+        member.submit(Pattern { entry, data, copy, size, alignment }.make(
+            member,
+            flags,
+            is_deferred,
+        ))
+    }
+}
+
+#[expect(clippy::too_many_arguments, reason = "the ABI has them")]
+#[inline(never)]
+unsafe extern "C" fn task_with_clauses(
+    entry: Entry,
+    data: *mut u8,
+    copy: Option<Copier>,
+    size: usize,
+    alignment: usize,
+    is_deferred: bool,
+    flags: u32,
+    depend: *const usize,
+    priority: i32,
+    event: *mut usize,
+) {
+    let member = Member::current();
+    // SAFETY: as in `task`.
+    unsafe {
+        let task = Pattern { entry, data, copy, size, alignment }.make(member, flags, is_deferred);
+        if flags & flag::PRIORITY != 0 {
             task.set_priority(priority);
         }
         if flags & flag::DETACH != 0 {

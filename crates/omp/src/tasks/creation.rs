@@ -131,9 +131,9 @@ impl Member {
     fn run_ready_tasks_now_and_at_exit(&self) {
         static REGISTERED: Once = Once::new();
         extern "C" fn at_exit() {
-            if Thread::if_known().is_some() && Member::current().level() == 0 {
-                Member::current().run_ready_tasks();
-            }
+            Member::if_known()
+                .filter(|member| member.level() == 0)
+                .inspect(|member| member.run_ready_tasks());
         }
         // SAFETY: the handler is a plain function of a library that is never unloaded.
         REGISTERED.call_once(|| _ = unsafe { libc::atexit(at_exit) });

@@ -11,8 +11,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use raddle_omp_sync::Mutex;
 
 use super::{Board, SUBTREE, Task};
+use crate::Member;
 use crate::tool::{self, Status};
-use crate::{Member, Thread};
 
 #[derive(Default)]
 pub(crate) struct Event {
@@ -74,7 +74,7 @@ pub unsafe fn fulfill_event(handle: usize) {
     if has_ended {
         board.post_fulfilled(task);
         // Outside a region, tasks run as soon as they can.
-        if let Some(member) = Thread::if_known().map(|_| Member::current())
+        if let Some(member) = Member::if_known()
             && member.level() == 0
             && std::ptr::eq(member.board(), board)
         {

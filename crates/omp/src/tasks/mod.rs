@@ -7,6 +7,7 @@
 
 mod ancestry;
 mod board;
+mod completion;
 mod creation;
 mod events;
 mod execution;
@@ -18,6 +19,7 @@ mod splitting;
 mod stealing;
 mod task;
 mod throttle;
+mod undeferred;
 mod waiting;
 
 pub(crate) use board::Board;

@@ -12,6 +12,7 @@ use raddle_omp_sync::{Gate, Mutex};
 use crate::{Thread, arch, message};
 
 const SMALLEST: usize = 64;
+const TWO_LINES: usize = 2 * SMALLEST;
 pub(crate) const LARGEST: usize = 1024;
 /// Its blocks are only ever gates. Zeros are a new one.
 pub(crate) const GATES: usize = shelf_for(LARGEST) + 1;
@@ -44,6 +45,36 @@ impl Pool {
     #[inline]
     pub(crate) fn current() -> &'static Self {
         &Thread::current().pool
+    }
+
+    /// The common sizes get branches of their own, which the CPU predicts. Were the shelf computed,
+    /// each use of the pool would wait for the one before.
+    #[inline(always)]
+    pub(crate) fn take_for(&self, bytes: usize) -> usize {
+        match bytes {
+            ..=SMALLEST => self.take(0),
+            ..=TWO_LINES => self.take(1),
+            _ => self.take_large(bytes),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn give_for(&self, bytes: usize, block: usize) {
+        match bytes {
+            ..=SMALLEST => self.give(0, block),
+            ..=TWO_LINES => self.give(1, block),
+            _ => self.give_large(bytes, block),
+        }
+    }
+
+    #[inline(never)]
+    fn take_large(&self, bytes: usize) -> usize {
+        self.take(shelf_for(bytes))
+    }
+
+    #[inline(never)]
+    fn give_large(&self, bytes: usize, block: usize) {
+        self.give(shelf_for(bytes), block);
     }
 
     #[inline(always)]

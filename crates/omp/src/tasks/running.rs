@@ -1,6 +1,6 @@
 //! A member's state as a scheduler of tasks.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, LazyCell, RefCell};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use raddle_dependences::Table;
 use raddle_omp_sync::{Deque, Padded, Ticket};
 
+use super::pool::Pool;
 use super::stealing::Restraint;
 use super::task::Lineage;
 use super::{Extra, Group, Task, Traits, throttle};
@@ -19,16 +20,16 @@ use crate::{Icvs, Member};
 pub(crate) const CHILD: u64 = 1;
 pub(crate) const SUBTREE: u64 = 1 << 32;
 
-/// The task that a member is running, and what only a running task needs. It is saved on the stack
-/// while another task runs.
-#[derive(Clone)]
+/// What only a running task needs. It lies on the stack of the call that runs the task.
 pub(crate) struct Running {
+    /// That of the task which it has suspended, or null.
+    outer: *const Running,
     task: Cell<*const Task>,
     pub(crate) group: Cell<Option<&'static Group>>,
     /// This thread's part of the task's count of offspring.
     pub(crate) offspring: Cell<u64>,
     /// What lies in the member's deque from this position on descends from the task.
-    pub(super) floor: Cell<usize>,
+    pub(super) floor: usize,
     pub(super) dependences: Cell<Option<NonNull<Table<Ticket>>>>,
     /// The traits that it gives its children.
     pub(crate) bequest: Cell<Traits>,
@@ -39,16 +40,18 @@ pub(crate) struct Running {
 impl Running {
     #[inline(always)]
     pub(super) fn new(
+        outer: *const Self,
         task: *const Task,
         group: Option<&'static Group>,
         bequest: Traits,
         floor: usize,
     ) -> Self {
         Self {
+            outer,
             task: task.into(),
             group: group.into(),
             offspring: 0.into(),
-            floor: floor.into(),
+            floor,
             dependences: None.into(),
             bequest: bequest.into(),
             limit: throttle::FIRST_LIMIT.into(),
@@ -56,16 +59,9 @@ impl Running {
     }
 
     #[inline(always)]
-    pub(super) fn replace(&self, other: Self) -> Self {
-        Self {
-            task: self.task.replace(other.task.get()).into(),
-            group: self.group.replace(other.group.get()).into(),
-            offspring: self.offspring.replace(other.offspring.get()).into(),
-            floor: self.floor.replace(other.floor.get()).into(),
-            dependences: self.dependences.replace(other.dependences.get()).into(),
-            bequest: self.bequest.replace(other.bequest.get()).into(),
-            limit: self.limit.replace(other.limit.get()).into(),
-        }
+    pub(super) fn outer(&self) -> &Self {
+        // SAFETY: only explicit tasks are asked, and the task below one outlasts its run.
+        unsafe { &*self.outer }
     }
 
     #[inline(always)]
@@ -103,44 +99,48 @@ pub(crate) struct Notice {
 }
 
 pub(crate) struct Scheduler {
-    pub(crate) running: Running,
+    pub(super) running: Cell<*const Running>,
     /// Goes up with each task that the member submits or runs.
     pub(super) pulse: Padded<AtomicU32>,
     pub(super) deque: Deque,
     pub(crate) notice: Padded<Notice>,
     pub(super) restraint: Restraint,
     pub(super) throttle: throttle::State,
-    /// The tasks that wait for undeferred ones whose body the program calls by itself.
-    pub(super) suspended: RefCell<Vec<Running>>,
+    /// Headers for tasks that run in place, as new but for their lineage, and linked as each other's
+    /// parents.
+    pub(super) spare_headers: Cell<Option<&'static Task>>,
     pub(super) suspended_icvs: RefCell<Vec<Icvs>>,
     /// The open regions of record and replay.
     pub(crate) regions: RefCell<Vec<Region>>,
     implicit: Task,
+    implicit_running: Running,
     implicit_extra: Extra,
 }
 
 impl Scheduler {
     pub(crate) fn new() -> Self {
         Self {
-            running: Running::new(ptr::null(), None, Traits::NONE, 0),
+            running: Cell::new(ptr::null()),
             pulse: Padded::default(),
             deque: Deque::default(),
             notice: Padded::default(),
             restraint: Restraint::default(),
             throttle: throttle::State::default(),
-            suspended: RefCell::default(),
+            spare_headers: Cell::new(None),
             suspended_icvs: RefCell::default(),
             regions: RefCell::default(),
             implicit: Task::implicit(),
+            implicit_running: Running::new(ptr::null(), ptr::null(), None, Traits::NONE, 0),
             implicit_extra: Extra::default(),
         }
     }
 
     /// Completes it once it is where it will stay.
     pub(crate) fn settle(&'static self, bequest: Traits) {
-        self.running.bequest.set(bequest);
+        self.running.set(&self.implicit_running);
+        self.implicit_running.bequest.set(bequest);
         self.implicit.attach(&self.implicit_extra);
-        self.running.task.set(&self.implicit);
+        self.implicit_running.task.set(&self.implicit);
     }
 
     #[inline(always)]
@@ -153,15 +153,28 @@ impl Scheduler {
 
 impl Drop for Scheduler {
     fn drop(&mut self) {
+        // Its thread's own pool may be gone.
+        let pool = LazyCell::new(Pool::new);
+        while let Some(header) = self.spare_headers.get() {
+            self.spare_headers.set(header.parent.get());
+            // SAFETY: a spare header is no task.
+            unsafe { header.free(&pool) };
+        }
         // SAFETY: the table came from a box, and is the implicit task's alone.
-        drop(self.running.dependences.take().map(|table| unsafe { Box::from_raw(table.as_ptr()) }));
+        drop(
+            self.implicit_running
+                .dependences
+                .take()
+                .map(|table| unsafe { Box::from_raw(table.as_ptr()) }),
+        );
     }
 }
 
 impl Member {
     #[inline(always)]
     pub(crate) fn running(&self) -> &Running {
-        &self.tasks.running
+        // SAFETY: it is named only while its task runs.
+        unsafe { &*self.tasks.running.get() }
     }
 
     /// That of the running task's children.

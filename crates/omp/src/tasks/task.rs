@@ -173,7 +173,7 @@ impl Task {
         lineage: Lineage,
     ) -> &'static Self {
         let address = if payload.size() <= pool::LARGEST - HEADER && payload.align() <= HEADER {
-            pool.take(pool::shelf_for(HEADER + payload.size()))
+            pool.take_for(HEADER + payload.size())
         } else {
             traits = traits | Traits::OUTSIZED;
             allocate_outsized(payload)
@@ -198,7 +198,7 @@ impl Task {
             // SAFETY: our caller gave the task up.
             unsafe { self.free_unusual(pool) }
         } else {
-            pool.give(pool::shelf_for(HEADER + self.payload_bytes.get() as usize), self.address());
+            pool.give_for(HEADER + self.payload_bytes.get() as usize, self.address());
         }
     }
 

@@ -53,7 +53,7 @@ impl Member {
     fn throttle(&self) {
         let (running, deque, state) = (self.running(), &self.tasks.deque, &self.tasks.throttle);
         let subtrees = || (running.collect() / SUBTREE) as u32;
-        let is_crowded = running.floor.get() > deque.top() + CROWD;
+        let is_crowded = running.floor > deque.top() + CROWD;
         let lag = if is_crowded { 1 } else { self.lag() };
         let has_thieves = !is_crowded && self.has_thieves();
         let window = lag * if has_thieves { FIRST_WINDOW << state.doublings.get() } else { 2 };
@@ -99,8 +99,7 @@ impl Member {
         self.push(task);
         let deque = &self.tasks.deque;
         if deque.bottom().is_multiple_of(LAG as usize) {
-            let own =
-                deque.bottom().saturating_sub(deque.top().max(self.running().floor.get())) as u32;
+            let own = deque.bottom().saturating_sub(deque.top().max(self.running().floor)) as u32;
             let window = self.lag() * if self.has_thieves() { FIRST_WINDOW } else { 2 };
             own.checked_sub(window)
                 .inspect(|excess| self.run_older_tasks(excess + self.lag(), self.lag()));
@@ -117,7 +116,7 @@ impl Member {
         // The very oldest stay for thieves that have yet to wake, in case they wait for later tasks.
         let thieves = self.team_size() as usize - 1;
         let spared = if deque.queued() > lag as usize + 2 * thieves { thieves } else { 0 };
-        let mut cursor = running.floor.get().max(deque.top() + spared);
+        let mut cursor = running.floor.max(deque.top() + spared);
         let mut next = None;
         for _ in 0..count {
             let task = next

@@ -112,9 +112,16 @@ impl Member {
     pub fn await_children(&self) {
         let running = self.running();
         if running.bequest.get().has(Traits::WATCHED | Traits::RECORDED) {
-            return self.await_children_carefully();
+            self.await_children_carefully();
+        } else if running.may_have_children() {
+            self.run_children();
         }
-        // Most children of a recursion are still here, and need none of the general machinery.
+    }
+
+    /// Most children of a recursion are still here, and need none of the general machinery.
+    #[inline(never)]
+    fn run_children(&self) {
+        let running = self.running();
         while running.may_have_children() {
             let Some(task) = self.pop_child() else { return self.await_children_patiently() };
             if let Some(next) = self.run(task) {
@@ -186,7 +193,7 @@ impl Member {
     #[inline(always)]
     fn pop(&self) -> Next {
         // SAFETY: a member's own thread is the owner of its deque, which holds live tasks.
-        unsafe { self.tasks.deque.pop(self.running().floor.get()).map(|address| Task::at(address)) }
+        unsafe { self.tasks.deque.pop(self.running().floor).map(|address| Task::at(address)) }
     }
 
     /// A posted task comes before `next`, which comes before the deque.

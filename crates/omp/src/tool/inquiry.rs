@@ -72,7 +72,7 @@ fn put<T>(out: Out<T>, value: T) {
 }
 
 fn member() -> Option<&'static Member> {
-    Thread::if_known().filter(|_| super::is_on()).map(|_| Member::current())
+    Member::if_known().filter(|_| super::is_on())
 }
 
 fn enumerate(
