@@ -74,6 +74,17 @@ static int fib(long n) {
     return total == n * FIB_RESULT;
 }
 
+static int region_of_one_task(long n) {
+    long count = 0;
+    for (long round = 0; round < n; round++) {
+#pragma omp parallel
+#pragma omp master
+#pragma omp task
+        count++;
+    }
+    return count == n;
+}
+
 static void make_independent(long steps) {
     for (int task = 0; task < FLAT; task++) {
 #pragma omp task
@@ -153,7 +164,7 @@ int main(int argc, char **argv) {
     CASE(name, tasks), CASE(name##_1us, tasks), CASE(replay_##name, tasks), CASE(replay_##name##_1us, tasks)
     static const struct timed_case cases[] = {
         CASE(fib, FIB_TASKS), CASES(independent, FLAT), CASES(chain, FLAT), CASES(wavefront, FLAT),
-        CASES(cholesky, CHOLESKY),
+        CASES(cholesky, CHOLESKY), CASE(region_of_one_task, 1),
     };
     calibrate();
     measure_named(cases, sizeof cases / sizeof *cases, argv + 1);

@@ -24,11 +24,12 @@ from harness import (
 
 HEADLINE_CASES = ["fib", "chain", "wavefront", "cholesky"]
 MICROSECOND_CASES = ["wavefront_1us", "cholesky_1us", "independent_1us"]
-CASES = [*HEADLINE_CASES, "independent", *MICROSECOND_CASES]
+GRAPHS = [*HEADLINE_CASES[1:], "independent", *MICROSECOND_CASES]
+CASES = ["fib", *GRAPHS, "region_of_one_task"]
 # No peer can replay, so these are compared with the peers' ordinary tasks.
-REPLAYS = {f"replay_{case}": case for case in CASES if case != "fib"}
+REPLAYS = {f"replay_{case}": case for case in GRAPHS}
 IDEAL_NANOSECONDS = 500
-LARGE_ROUNDS = 5
+LARGE_ROUNDS = 3
 
 
 def time_graphs(field: Sequence[Contender], rounds: int, scratch: Path) -> None:
@@ -97,7 +98,9 @@ def time_recording(raddle: Path, scratch: Path) -> None:
                 costs, totals = [], []
                 for _ in range(LARGE_ROUNDS):
                     plain, _ = run(["run", program, case], threads)
-                    recorded, total = run(["graph", "--json", str(result), program, case], threads)
+                    recorded, total = run(
+                        ["graph", "--cores", "2", "--json", str(result), program, case], threads
+                    )
                     costs.append(recorded - plain)
                     totals.append(total)
                 graph = json.loads(result.read_text())
@@ -139,7 +142,7 @@ def check_predictions(raddle: Path, rounds: int, folder: Path | None, scratch: P
 
 def main() -> None:
     parts = ["graphs", "spreading", "recording", "programs", "predictions"]
-    with setting(__doc__, parts, rounds=40) as (options, field, scratch):
+    with setting(__doc__, parts, rounds=20) as (options, field, scratch):
         for part in options.only:
             if part == "graphs":
                 time_graphs(field, options.rounds, scratch)

@@ -94,7 +94,9 @@ fn messages_and_work_pass_down_a_chain_and_back() {
                     unsafe { mailbox.send(round) };
                     assert_eq!(mailbox.await_reply(()), round + 7);
                 }
-                from_parent.inspect(|mailbox| mailbox.reply(round + 7));
+                if let Some(mailbox) = from_parent {
+                    mailbox.reply(round + 7);
+                }
             }
         },
         |(_, data), _| assert_eq!(data.get(), 6),

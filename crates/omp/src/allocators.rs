@@ -143,7 +143,9 @@ impl Allocator {
             let block = Some(libc::mmap(ptr::null_mut(), bytes, access, kind, -1, 0))
                 .filter(|&block| block != libc::MAP_FAILED)?;
             // Without NUMA, or without leave to use it, there is nothing to spread.
-            self.spread.map(|spread| memory::spread(block as usize, bytes, spread));
+            if let Some(spread) = self.spread {
+                let _ = memory::spread(block as usize, bytes, spread);
+            }
             if self.is_pinned && libc::mlock(block, bytes) != 0 {
                 libc::munmap(block, bytes);
                 return None;

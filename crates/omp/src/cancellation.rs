@@ -63,7 +63,9 @@ impl Member {
             Cancellable::Taskgroup => {
                 let group =
                     self.groups().find(|group| !group.is_implicit).or(self.running().group.get());
-                group.inspect(|group| group.is_cancelled.store(true, Release));
+                if let Some(group) = group {
+                    group.is_cancelled.store(true, Release);
+                }
             }
         }
     }

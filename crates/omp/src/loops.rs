@@ -278,7 +278,9 @@ impl Member {
     ) {
         if tool::is_on() {
             self.begin_work(|| (work(), iterations));
-            part.first_chunk.as_ref().inspect(|chunk| tool::chunk(self, chunk));
+            if let Some(chunk) = part.first_chunk.as_ref() {
+                tool::chunk(self, chunk);
+            }
         }
     }
 
@@ -337,7 +339,9 @@ impl Worksharing {
         let Some((chunk, range)) = drawn.and_then(|chunk| Some((chunk, self.chunks.range(chunk)?)))
         else {
             (self.source, self.ordered) = (Source::Nowhere, None);
-            tool::is_on().then(|| Member::current().end_work());
+            if tool::is_on() {
+                Member::current().end_work();
+            }
             return false;
         };
         // Nothing follows the final chunk, so its taker can spare the counter a visit.
@@ -350,7 +354,9 @@ impl Worksharing {
                 (chunk, range.end - range.start, false);
         }
         self.doacross.start_chunk(chunk, &range);
-        tool::is_on().then(|| tool::chunk(Member::current(), &range));
+        if tool::is_on() {
+            tool::chunk(Member::current(), &range);
+        }
         let value = |iteration: u64| self.first.wrapping_add(iteration.wrapping_mul(self.step));
         deliver(Chunk {
             first: value(range.start),

@@ -208,7 +208,9 @@ impl Member {
     /// must follow before the next broadcast.
     pub fn broadcast(&self, offer: Option<*mut c_void>) -> *mut c_void {
         let slot = &self.team().broadcast;
-        offer.inspect(|&pointer| slot.store(pointer, Relaxed));
+        if let Some(pointer) = offer {
+            slot.store(pointer, Relaxed);
+        }
         self.barrier(Sync::Implementation);
         slot.load(Relaxed)
     }

@@ -54,7 +54,9 @@ impl NestLock {
     #[inline]
     pub fn release(&self) {
         if Member::current().owned_locks.lower(self) {
-            tool::is_on().then(|| tool::nested(ptr::from_ref(self) as usize, false));
+            if tool::is_on() {
+                tool::nested(ptr::from_ref(self) as usize, false);
+            }
         } else {
             self.0.release();
             tool::released(Mutex::NestLock, self);

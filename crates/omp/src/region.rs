@@ -180,7 +180,9 @@ pub fn join() {
     if !team.has_crew {
         thread.solo_teams_in_use.set(thread.solo_teams_in_use.get() - 1);
     } else {
-        team.float_control.get().inspect(|control| control.adopt());
+        if let Some(control) = team.float_control.get() {
+            control.adopt();
+        }
         thread.crews_in_use.set(thread.crews_in_use.get() - 1);
         if let reserved @ 1.. = team.leadership.reserved.get() {
             // SAFETY: the count belongs to the team at level 0, which encloses this region.

@@ -44,11 +44,7 @@ pub struct Thread {
     pub next_request: Cell<Request>,
     pub next_league: Cell<LeagueRequest>,
     pub(crate) is_worker: Cell<bool>,
-    pub(crate) tool_data: Cell<u64>,
-    /// The last one that a tool heard it ask for.
-    pub(crate) awaited_mutex: Cell<usize>,
-    /// For `raddle_get_body`.
-    pub(crate) newest_body: Cell<usize>,
+    pub(crate) record: tool::ThreadRecord,
     pub(crate) pool: Pool,
     pub(crate) tables: Tables,
     bound_place: Cell<Option<usize>>,
@@ -120,9 +116,7 @@ impl Thread {
             next_request: Cell::default(),
             next_league: Cell::default(),
             is_worker: Cell::new(false),
-            tool_data: Cell::new(0),
-            awaited_mutex: Cell::new(0),
-            newest_body: Cell::new(0),
+            record: tool::ThreadRecord::default(),
             pool: Pool::new(),
             tables: Tables::default(),
             bound_place: Cell::new(None),

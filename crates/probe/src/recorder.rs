@@ -26,7 +26,9 @@ thread_local!(static RECORDER: Cell<*mut Recorder> = const { Cell::new(std::ptr:
 static AT_LOAD: extern "C" fn() = {
     extern "C" fn note_start() {
         START.store(ticks(), Relaxed);
-        std::env::var_os(FOLDER_VARIABLE).map(|folder| FOLDER.set(folder.into()));
+        if let Some(folder) = std::env::var_os(FOLDER_VARIABLE) {
+            FOLDER.get_or_init(|| folder.into());
+        }
     }
     note_start
 };
@@ -89,8 +91,10 @@ fn begin_thread() -> Option<&'static mut Recorder> {
 
 pub(crate) extern "C" fn end_thread() {
     let recorder = RECORDER.take();
-    // SAFETY: `begin_thread` leaked this box.
-    (!recorder.is_null()).then(|| unsafe { Box::from_raw(recorder) });
+    if !recorder.is_null() {
+        // SAFETY: `begin_thread` leaked this box.
+        drop(unsafe { Box::from_raw(recorder) });
+    }
 }
 
 pub(crate) extern "C" fn begin_stall() {

@@ -1,7 +1,9 @@
 //! Running the graph on simulated cores, as a runtime that steals work does and at no cost: a core
-//! goes on with its task while it can, and an idle core takes the strand that has been ready longest.
+//! goes on with its task while it can, then with the newest strand that it has released, and an idle core
+//! takes the oldest of another's.
 
 use std::cmp::Reverse;
+use std::collections::binary_heap::PeekMut;
 use std::collections::{BinaryHeap, VecDeque};
 
 use crate::Graph;
@@ -38,33 +40,86 @@ impl<'a> Scheduler<'a> {
         let strands = &self.graph.strands;
         let mut waits: Vec<u32> =
             (0..strands.len()).map(|strand| self.graph.edges_to(strand).len() as u32).collect();
-        let mut ready: VecDeque<u32> =
-            (0..).zip(&waits).filter(|&(_, &count)| count == 0).map(|(strand, _)| strand).collect();
+        let roots = (0..).zip(&waits).filter(|&(_, &count)| count == 0).map(|(strand, _)| strand);
+        let mut machine = Machine {
+            cores,
+            queues: vec![(roots.collect(), true)],
+            idle: vec![0],
+            stocked: [0].into(),
+        };
         // The bits of a time that is not negative are in its order.
-        let (mut running, mut now) = (BinaryHeap::<Reverse<(u64, u32)>>::new(), 0.0);
+        let (mut running, mut now) = (BinaryHeap::<Reverse<(u64, u32, u32)>>::new(), 0.0);
+        let begin = |now: f64, (core, strand): (u32, u32)| {
+            Reverse((f64::to_bits(now + f64::from(strands[strand as usize].seconds)), core, strand))
+        };
         loop {
-            while running.len() < cores as usize
-                && let Some(strand) = ready.pop_front()
-            {
-                running.push(Reverse((
-                    f64::to_bits(now + f64::from(strands[strand as usize].seconds)),
-                    strand,
-                )));
+            while let Some(theft) = machine.steal() {
+                running.push(begin(now, theft));
             }
-            let Some(Reverse((end, strand))) = running.pop() else { return now };
+            let Some(mut first) = running.peek_mut() else { return now };
+            let Reverse((end, core, strand)) = *first;
             now = f64::from_bits(end);
             let (start, end) = (self.starts[strand as usize], self.starts[strand as usize + 1]);
+            let mut sequel = None;
             for &successor in &self.successors[start as usize..end as usize] {
                 waits[successor as usize] -= 1;
                 match waits[successor as usize] {
-                    0 if strands[successor as usize].task == strands[strand as usize].task => {
-                        ready.push_front(successor)
+                    0 if sequel.is_none()
+                        && strands[successor as usize].task == strands[strand as usize].task =>
+                    {
+                        sequel = Some(successor)
                     }
-                    0 => ready.push_back(successor),
+                    0 => machine.push(core, successor),
                     _ => {}
                 }
             }
+            match sequel.or_else(|| machine.queues[core as usize].0.pop_back()) {
+                Some(next) => *first = begin(now, (core, next)),
+                None => {
+                    PeekMut::pop(first);
+                    machine.idle.push(core);
+                }
+            }
         }
+    }
+}
+
+/// A core comes into being when there is work for it.
+struct Machine {
+    cores: u32,
+    /// Each core's ready strands, and whether it is among the stocked.
+    queues: Vec<(VecDeque<u32>, bool)>,
+    idle: Vec<u32>,
+    /// The cores that may have ready strands. Thieves take from them in turn.
+    stocked: VecDeque<u32>,
+}
+
+impl Machine {
+    fn push(&mut self, core: u32, strand: u32) {
+        let (queue, is_stocked) = &mut self.queues[core as usize];
+        queue.push_back(strand);
+        if !std::mem::replace(is_stocked, true) {
+            self.stocked.push_back(core);
+        }
+    }
+
+    /// An idle core, and a strand for it.
+    fn steal(&mut self) -> Option<(u32, u32)> {
+        while !self.idle.is_empty() || self.queues.len() < self.cores as usize {
+            let victim = self.stocked.pop_front()?;
+            let (queue, is_stocked) = &mut self.queues[victim as usize];
+            let Some(strand) = queue.pop_front() else {
+                *is_stocked = false;
+                continue;
+            };
+            self.stocked.push_back(victim);
+            let thief = self.idle.pop().unwrap_or_else(|| {
+                self.queues.push(Default::default());
+                self.queues.len() as u32 - 1
+            });
+            return Some((thief, strand));
+        }
+        None
     }
 }
 

@@ -75,7 +75,9 @@ fn lines(graph: &Graph, path: &[u32]) -> BTreeMap<(Kind, Option<u32>), Line> {
             lines.entry((task.kind, task.site)).or_default(),
             with_descendants[index] + task.seconds,
         );
-        task.parent.inspect(|&parent| with_descendants[parent as usize] += total);
+        if let Some(parent) = task.parent {
+            with_descendants[parent as usize] += total;
+        }
         line.tasks += 1;
         line.seconds += f64::from(task.seconds);
         line.small_tasks += u64::from(
@@ -84,9 +86,9 @@ fn lines(graph: &Graph, path: &[u32]) -> BTreeMap<(Kind, Option<u32>), Line> {
     }
     for strand in path.iter().map(|&strand| graph.strands[strand as usize]) {
         let task = &graph.tasks[strand.task as usize];
-        lines
-            .get_mut(&(task.kind, task.site))
-            .map(|line| line.critical_seconds += f64::from(strand.seconds));
+        if let Some(line) = lines.get_mut(&(task.kind, task.site)) {
+            line.critical_seconds += f64::from(strand.seconds);
+        }
     }
     lines
 }

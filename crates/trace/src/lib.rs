@@ -34,7 +34,7 @@ fn events_come_back_as_written_without_a_flush() {
             0 => Event::Create {
                 time,
                 site: number,
-                is_undeferred: number % 2 == 0,
+                is_undeferred: number.is_multiple_of(2),
                 is_taskwait: false,
             },
             1 => Event::Depend(Dependence {

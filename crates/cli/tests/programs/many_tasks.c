@@ -30,6 +30,17 @@ static void a_producer_needs_bounded_memory(void) {
     check_memory();
 }
 
+static void large_tasks_need_bounded_memory(void) {
+    struct { char bytes[100000]; } large = {{1}};
+    long count = 0;
+    IN_A_TEAM for (int task = 0; task < 5000; task++) {
+#pragma omp task firstprivate(large) depend(inout : count)
+        if ((count += large.bytes[task % 2]) == 1) usleep(50000);
+    }
+    CHECK(count == 2500);
+    check_memory();
+}
+
 static void walk(long left, long *count) {
     if (left == 0) return;
 #pragma omp task
@@ -113,6 +124,7 @@ static void an_event_may_come_after_many_successors(void) {
     CHECK(count == EMPTY);
 }
 
-SITUATIONS(a_producer_needs_bounded_memory, a_recursion_that_never_waits_needs_no_stack,
+SITUATIONS(large_tasks_need_bounded_memory, a_producer_needs_bounded_memory,
+           a_recursion_that_never_waits_needs_no_stack,
            a_recursion_that_waits_needs_little, large_tasks_spread_after_small_ones,
            a_task_may_wait_for_one_made_much_later, an_event_may_come_after_many_successors)

@@ -117,7 +117,9 @@ impl Extras<'_> {
         if self.scratch.is_some() || !self.task_reductions.is_empty() {
             let bytes = self.scratch.as_deref().copied().unwrap_or(0);
             let memory = self.task_reductions.share(Member::current(), bytes, true);
-            self.scratch.map(|scratch| *scratch = memory);
+            if let Some(scratch) = self.scratch {
+                *scratch = memory;
+            }
         }
     }
 

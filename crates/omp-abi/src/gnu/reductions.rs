@@ -42,9 +42,8 @@ impl Reductions {
             Some(descriptor).filter(|descriptor| !descriptor.is_null())
         };
         // SAFETY: the list is as the compiler made it.
-        std::iter::successors(known(self.0), move |&descriptor| {
-            known(unsafe { (*descriptor).next })
-        })
+        let next = move |&descriptor: &*mut Descriptor| known(unsafe { (*descriptor).next });
+        std::iter::successors(known(self.0), next)
     }
 
     fn layouts(self, member: &Member) -> impl Iterator<Item = (*mut Descriptor, Layout)> {
@@ -138,7 +137,9 @@ impl Reductions {
 pub(super) extern "C" fn GOMP_taskgroup_reduction_register(reductions: Reductions) {
     let member = Member::current();
     reductions.allocate(member);
-    member.groups().next().inspect(|group| group.reduction.set(Some(reductions.handle())));
+    if let Some(group) = member.groups().next() {
+        group.reduction.set(Some(reductions.handle()));
+    }
 }
 
 #[unsafe(no_mangle)]

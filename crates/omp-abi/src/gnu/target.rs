@@ -64,7 +64,6 @@ unsafe extern "C" fn run(_: usize, payload: *mut u8) {
     }
 }
 
-#[expect(clippy::too_many_arguments, reason = "the ABI has them")]
 unsafe extern "C" fn target(
     device: i32,
     body: Body,

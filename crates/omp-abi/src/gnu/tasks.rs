@@ -115,7 +115,6 @@ impl Pattern {
 }
 
 /// Older compilers pass fewer arguments, and no flag for those that they leave out.
-#[expect(clippy::too_many_arguments, reason = "the ABI has them")]
 unsafe extern "C" fn task(
     entry: Entry,
     data: *mut u8,
@@ -176,7 +175,6 @@ unsafe extern "C" fn plain_task(
     }
 }
 
-#[expect(clippy::too_many_arguments, reason = "the ABI has them")]
 #[inline(never)]
 unsafe extern "C" fn task_with_clauses(
     entry: Entry,
@@ -200,7 +198,9 @@ unsafe extern "C" fn task_with_clauses(
         if flags & flag::DETACH != 0 {
             event.write(member.detach(task));
             // The task's own copy of the handle comes first in its payload.
-            (!data.is_null()).then(|| task.payload().cast::<usize>().write(*event));
+            if !data.is_null() {
+                task.payload().cast::<usize>().write(*event);
+            }
         }
         member.submit_after(
             task,
@@ -224,7 +224,9 @@ unsafe fn taskloop(
         (false, _) => Grain::Tasks(number),
     };
     let has_group = flags & flag::NOGROUP == 0;
-    has_group.then(|| member.begin_group(false));
+    if has_group {
+        member.begin_group(false);
+    }
     let value = |iteration: u64| spec.first.wrapping_add(iteration.wrapping_mul(spec.step));
     // SAFETY: the compiler outlined the entry for such a payload.
     unsafe {
@@ -240,12 +242,13 @@ unsafe fn taskloop(
             member.submit(task);
         });
     }
-    has_group.then(|| member.end_group());
+    if has_group {
+        member.end_group();
+    }
 }
 
 macro_rules! taskloops {
     ($($name:ident($bound:ty) => $spec:expr;)+) => {$(
-        #[expect(clippy::too_many_arguments, reason = "the ABI has them")]
         unsafe extern "C" fn $name(
             entry: Entry, data: *mut u8, copy: Option<Copier>, size: usize, alignment: usize, flags: u32,
             number: u64, priority: i32, first: $bound, end: $bound, step: $bound,

@@ -137,7 +137,7 @@ macro_rules! loops {
                 None => {}
             }
             stride.write((part.stride.max(1) as $step).wrapping_mul(step));
-            is_last.map(|is_last| is_last.write(part.has_final_chunk.into()));
+            if let Some(is_last) = is_last { is_last.write(part.has_final_chunk.into()); }
         }
 
         extern "C" fn dispatch_init(
@@ -166,7 +166,6 @@ macro_rules! loops {
         }
 
         /// For `distribute parallel for` in one call.
-        #[expect(clippy::too_many_arguments, reason = "the ABI has them")]
         extern "C" fn both_static_init(
             location: Location, id: i32, bits: u32, is_last: Option<Out<i32>>, lower: &mut $variable,
             upper: &mut $variable, team_upper: Out<$variable>, stride: Out<$step>, step: $step, chunk: $step,
@@ -185,7 +184,7 @@ macro_rules! loops {
             mut upper: $variable, step: $step, chunk: $step,
         ) {
             let is_last_team = distribute(&mut lower, &mut upper, step);
-            is_last.map(|is_last| is_last.write(is_last_team));
+            if let Some(is_last) = is_last { is_last.write(is_last_team); }
             dispatch_init(location, id, bits, lower, upper, step, chunk);
         }
 
@@ -205,8 +204,8 @@ macro_rules! loops {
             let deliver = move |chunk: Chunk| {
                 lower.write(chunk.first as $variable);
                 upper.write(chunk.end.wrapping_sub(chunk.step) as $variable);
-                step.map(|step| step.write(chunk.step as $step));
-                is_last.map(|is_last| is_last.write(chunk.is_final.into()));
+                if let Some(step) = step { step.write(chunk.step as $step); }
+                if let Some(is_last) = is_last { is_last.write(chunk.is_final.into()); }
             };
             Member::current().next_chunk(deliver).into()
         }

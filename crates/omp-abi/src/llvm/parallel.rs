@@ -121,7 +121,9 @@ extern "C" fn __kmpc_push_num_teams_51(
 #[unsafe(no_mangle)]
 extern "C" fn __kmpc_set_thread_limit(_: Location, _: i32, limit: i32) {
     let member = Member::current();
-    (limit > 0).then(|| member.set_icvs(Icvs { thread_limit: limit as u32, ..member.icvs() }));
+    if limit > 0 {
+        member.set_icvs(Icvs { thread_limit: limit as u32, ..member.icvs() });
+    }
 }
 
 unsafe extern "C" fn fork_call_if(_: Location, _: i32, body: usize, condition: i32, shared: usize) {

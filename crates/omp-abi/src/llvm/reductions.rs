@@ -106,7 +106,9 @@ unsafe extern "C" fn __kmpc_task_reduction_get_th_data(_: i32, _: usize, address
                 line,
                 true,
             ) as usize;
-            (copy == 0).then(|| allocators::out_of_memory(item.size));
+            if copy == 0 {
+                allocators::out_of_memory(item.size);
+            }
             item.initialize.inspect(|initialize| {
                 initialize(copy, if item.original == 0 { item.shared } else { item.original })
             });
@@ -126,7 +128,9 @@ extern "C" fn end_group() {
         for (item, copies) in *Box::from_raw(address as *mut Items) {
             for copy in copies.iter().map(|copy| copy.load(Acquire)).filter(|&copy| copy != 0) {
                 (item.combine)(item.shared, copy);
-                item.destroy.inspect(|destroy| destroy(copy));
+                if let Some(destroy) = item.destroy {
+                    destroy(copy);
+                }
                 allocators::free(copy as _);
             }
         }

@@ -64,7 +64,9 @@ extern "C" fn scope() {
 }
 
 extern "C" fn end_work() {
-    tool::is_on().then(|| Member::current().end_work());
+    if tool::is_on() {
+        Member::current().end_work();
+    }
 }
 
 extern "C" fn master() -> i32 {
@@ -73,12 +75,16 @@ extern "C" fn master() -> i32 {
 
 extern "C" fn masked(_: Location, _: i32, filter: i32) -> i32 {
     let is_taken = Member::current().index() as i32 == filter;
-    (is_taken && tool::is_on()).then(|| tool::masked(true));
+    if is_taken && tool::is_on() {
+        tool::masked(true);
+    }
     is_taken.into()
 }
 
 extern "C" fn end_masked() {
-    tool::is_on().then(|| tool::masked(false));
+    if tool::is_on() {
+        tool::masked(false);
+    }
 }
 
 extern "C" fn barrier_master_nowait() -> i32 {
@@ -174,7 +180,9 @@ unsafe extern "C" fn reduce_nowait(
             Next::Combine
         }
     };
-    (next == Next::Combine).then(|| member.report_reduction(true));
+    if next == Next::Combine {
+        member.report_reduction(true);
+    }
     next
 }
 

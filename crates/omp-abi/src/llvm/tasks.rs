@@ -105,16 +105,22 @@ unsafe fn filled(head: *mut Head) -> &'static Task {
         let has = |flag| task.note() & flag != 0;
         // SAFETY: each field is there if its flag is.
         unsafe {
-            has(flag::PRIORITY).then(|| task.set_priority((*head).priority));
+            if has(flag::PRIORITY) {
+                task.set_priority((*head).priority);
+            }
             has(flag::DESTRUCTORS)
                 .then(|| (*head).destructor.map(|destructor| task.set_destructor(destructor)));
         }
-        has(flag::PROXY).then(|| Member::current().detach(task));
+        if has(flag::PROXY) {
+            Member::current().detach(task);
+        }
     }
     // SAFETY: the program passes what `allocate` returned.
     unsafe {
         let task = Task::of_payload(head.cast());
-        (task.note() != 0).then(|| apply_clauses(task, head));
+        if task.note() != 0 {
+            apply_clauses(task, head);
+        }
         task
     }
 }
@@ -243,7 +249,6 @@ extern "C" fn __kmpc_omp_reg_task_with_affinity() -> i32 {
 }
 
 /// The task is a pattern, in which `lower` and `upper` point to the inclusive bounds.
-#[expect(clippy::too_many_arguments, reason = "the ABI has them")]
 unsafe extern "C" fn taskloop(
     _: Location,
     _: i32,
@@ -265,7 +270,9 @@ unsafe extern "C" fn taskloop(
         (2, _) => Grain::Tasks(number),
         _ => Grain::Default,
     };
-    (has_no_group == 0).then(|| member.begin_group(false));
+    if has_no_group == 0 {
+        member.begin_group(false);
+    }
     // SAFETY: each part has the pattern's layout, and gets its own of the pointers into it.
     unsafe {
         let (pattern, first) = (filled(head), *lower);
@@ -281,17 +288,20 @@ unsafe extern "C" fn taskloop(
             }
             own(lower.cast()).cast::<u64>().write(value(part.start));
             own(upper.cast()).cast::<u64>().write(value(part.end - 1));
-            duplicate.inspect(|duplicate| duplicate(copy, head, (part.end == count).into()));
+            if let Some(duplicate) = duplicate {
+                duplicate(copy, head, (part.end == count).into());
+            }
             task.add_traits(Traits::UNDEFERRED.when(is_deferred == 0));
             member.submit(filled(copy));
         });
         member.abandon(pattern);
     }
-    (has_no_group == 0).then(|| member.end_group());
+    if has_no_group == 0 {
+        member.end_group();
+    }
 }
 
 /// The same before OpenMP 5.1's `strict`.
-#[expect(clippy::too_many_arguments, reason = "the ABI has them")]
 unsafe extern "C" fn lenient_taskloop(
     location: Location,
     id: i32,

@@ -16,8 +16,10 @@ extern "C" fn omp_target_alloc(size: usize, device: i32) -> *mut c_void {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn omp_target_free(memory: *mut c_void, device: i32) {
-    // SAFETY: the memory is null or from `omp_target_alloc`.
-    is_host(device).then(|| unsafe { libc::free(memory) });
+    if is_host(device) {
+        // SAFETY: the memory is null or from `omp_target_alloc`.
+        unsafe { libc::free(memory) };
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -133,7 +135,6 @@ unsafe fn now_or_as_task<Work: FnOnce()>(work: Work, after: Option<(i32, *const 
 macro_rules! with_async_forms {
     ($($name:ident, $later:ident($($argument:ident: $type:ty),+) -> $result:ty = |$after:ident| $call:expr;)+) => {$(
         #[unsafe(no_mangle)]
-        #[allow(clippy::too_many_arguments)]
         unsafe extern "C" fn $name($($argument: $type),+) -> $result {
             let $after = None;
             // SAFETY: the arguments are passed on as they came.
@@ -141,7 +142,6 @@ macro_rules! with_async_forms {
         }
 
         #[unsafe(no_mangle)]
-        #[allow(clippy::too_many_arguments)]
         unsafe extern "C" fn $later($($argument: $type,)+ count: i32, objects: *const DependObject) -> $result {
             let $after = Some((count, objects));
             // SAFETY: as above.
@@ -167,7 +167,7 @@ with_async_forms! {
     };
 
     omp_target_memset, omp_target_memset_async(to: *mut u8, value: i32, length: usize, device: i32) -> *mut u8 = |after| {
-        is_host(device).then(|| now_or_as_task(move || to.write_bytes(value as u8, length), after));
+        if is_host(device) { now_or_as_task(move || to.write_bytes(value as u8, length), after); }
         to
     };
 }

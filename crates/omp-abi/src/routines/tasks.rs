@@ -33,7 +33,9 @@ extern "C" fn omp_get_num_teams() -> i32 {
 
 #[unsafe(no_mangle)]
 extern "C" fn omp_set_num_teams(teams: i32) {
-    (teams >= 0).then(|| Runtime::get().teams.store(teams as u32, Relaxed));
+    if teams >= 0 {
+        Runtime::get().teams.store(teams as u32, Relaxed);
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -43,7 +45,9 @@ extern "C" fn omp_get_max_teams() -> i32 {
 
 #[unsafe(no_mangle)]
 extern "C" fn omp_set_teams_thread_limit(limit: i32) {
-    (limit >= 0).then(|| Runtime::get().teams_thread_limit.store(limit as u32, Relaxed));
+    if limit >= 0 {
+        Runtime::get().teams_thread_limit.store(limit as u32, Relaxed);
+    }
 }
 
 #[unsafe(no_mangle)]

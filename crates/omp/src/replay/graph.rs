@@ -180,7 +180,9 @@ impl Member {
             for (step, snapshot) in steps.filter(|(_, snapshot)| !snapshot.is_join) {
                 let task = self.new_task(step.entry, step.payload, snapshot.traits);
                 step.fill(task);
-                task.extra().inspect(|extra| extra.record.code.set(snapshot.code));
+                if let Some(extra) = task.extra() {
+                    extra.record.code.set(snapshot.code);
+                }
                 // SAFETY: the program submitted this very task, and asks for it again.
                 unsafe {
                     self.submit_after(

@@ -29,7 +29,9 @@ impl Member {
         if let (0, Some(parent)) = (task.weight(), task.parent.get()) {
             // Before its successors run, as the last of them would end the replay.
             parent.offspring.add(SUBTREE);
-            task.group.get().inspect(|group| group.add_root());
+            if let Some(group) = task.group.get() {
+                group.add_root();
+            }
             task.add_traits(Traits::DISOWNED | Traits::GROUP_ROOT);
         }
         let next = if task.edges.get() == 0 { None } else { self.release_here(task) };
@@ -98,12 +100,16 @@ impl Member {
         let (parent, running) = (lineage.parent?, self.running());
         if std::ptr::eq(parent, running.task()) {
             running.offspring.update(|count| count.wrapping_sub(weight));
-            group.inspect(|group| group.roots.update(|count| count.wrapping_sub(1)));
+            if let Some(group) = group {
+                group.roots.update(|count| count.wrapping_sub(1));
+            }
             return None;
         } else if weight == 0 {
             return None;
         }
-        group.inspect(|group| group.subtract_root());
+        if let Some(group) = group {
+            group.subtract_root();
+        }
         let was_last = parent.offspring.subtract(weight);
         if self.board().idlers.are_any() {
             self.board().idlers.wake_creator(lineage.creator.into());

@@ -60,7 +60,7 @@ impl Member {
     /// The task must be new, and its entry sound to call with its payload, on any thread of the team.
     #[inline(always)]
     pub unsafe fn submit(&self, task: &'static Task) {
-        let traits = task.traits();
+        let (traits, bytes) = (task.traits(), task.payload_bytes.get());
         let unusual = Traits::ALONE | Traits::HAS_EXTRA | Traits::RECORDED;
         if traits.has(unusual) {
             // SAFETY: the caller's promise is passed on.
@@ -71,7 +71,7 @@ impl Member {
             return self.run_now(task);
         }
         self.push(task);
-        self.heed_limit();
+        self.heed_limit(bytes);
     }
 
     /// # Safety
@@ -82,10 +82,10 @@ impl Member {
         task: &'static Task,
         dependences: impl ExactSizeIterator<Item = Dependence> + Clone,
     ) {
-        let traits = task.traits();
+        let (traits, bytes) = (task.traits(), task.payload_bytes.get());
         let _call = tool::Call::enter();
         if traits.has(Traits::WATCHED | Traits::RECORDED) {
-            self.announce(task, &dependences.clone().collect::<Vec<_>>());
+            self.announce(task, dependences.clone());
         }
         let is_immediate =
             traits.has(Traits::UNDEFERRED) || traits.has(Traits::ALONE) && self.runs_in_place(task);
@@ -105,14 +105,18 @@ impl Member {
                 false if is_immediate => self.run_ready_tasks_now_and_at_exit(),
                 false => self.activate_team(),
             }
-            self.heed_limit();
+            self.heed_limit(bytes);
         }
     }
 
     /// Tells the tool and the recording, if any.
-    pub(super) fn announce(&self, task: &Task, dependences: &[Dependence]) {
+    pub(super) fn announce(
+        &self,
+        task: &Task,
+        dependences: impl ExactSizeIterator<Item = Dependence> + Clone,
+    ) {
         if task.traits().has(Traits::RECORDED) {
-            self.record_task(task, dependences);
+            self.record_task(task, &dependences.clone().collect::<Vec<_>>());
         }
         if tool::is_on() {
             tool::task_created(self, task, dependences);

@@ -1,5 +1,8 @@
 //! Running a task.
 
+use std::cell::Cell;
+use std::mem::MaybeUninit;
+
 use raddle_omp_sync::ticks::rough_nanoseconds;
 
 use super::running::Running;
@@ -36,22 +39,18 @@ impl Member {
     /// Also returns the time of the task's own code, roughly.
     #[inline(never)]
     pub(super) fn run_timed(&self, task: &'static Task) -> (Next, u64) {
-        if self.needs_care(task) {
+        let time = Cell::new(0);
+        let timed = |body: &dyn Fn()| {
+            if task.payload_bytes.get() > 0 {
+                // SAFETY: the payload has a first byte. Fetching it is not the task's own time.
+                unsafe { task.payload().cast::<MaybeUninit<u8>>().read_volatile() };
+            }
+            arch::finish_loads();
             let start = rough_nanoseconds();
-            return (
-                self.run_carefully(task, Status::Switch),
-                rough_nanoseconds().wrapping_sub(start),
-            );
-        }
-        let running = self.prepare(task);
-        self.begin(&running);
-        // SAFETY: a payload of some size has a first byte. Fetching it is not the task's own time.
-        (task.payload_bytes.get() > 0).then(|| unsafe { task.payload().read_volatile() });
-        arch::finish_loads();
-        let start = rough_nanoseconds();
-        self.call(task);
-        let time = rough_nanoseconds().wrapping_sub(start);
-        (self.complete(task, self.end(&running)), time)
+            body();
+            time.set(rough_nanoseconds().wrapping_sub(start));
+        };
+        (self.run_within(task, Status::Switch, timed), time.get())
     }
 
     #[inline(always)]
@@ -146,6 +145,17 @@ impl Member {
 
     #[inline(never)]
     pub(super) fn run_carefully(&self, task: &'static Task, status: Status) -> Next {
+        self.run_within(task, status, |body| body())
+    }
+
+    /// Serves for any task. `around` calls the body that it is given.
+    #[inline(always)]
+    fn run_within(
+        &self,
+        task: &'static Task,
+        status: Status,
+        around: impl FnOnce(&dyn Fn()),
+    ) -> Next {
         if let Some(extra) = task.extra() {
             // A copy, since another thread may take the task as soon as it has to wait.
             let addresses = extra.exclusions.borrow().clone();
@@ -155,14 +165,14 @@ impl Member {
         }
         let running = self.prepare(task);
         self.begin_carefully(&running, status);
-        match task.extra().filter(|_| tool::is_on()) {
+        around(&|| match task.extra().filter(|_| tool::is_on()) {
             _ if task.traits().has(Traits::WATCHED) && self.discards(task) => {}
             Some(extra) => self.call_parts(task, |entry, first| {
                 // SAFETY: as in `call`.
                 unsafe { extra.record.call(entry as usize, first, task.payload() as usize) }
             }),
             None => self.call(task),
-        }
+        });
         self.end_carefully(&running)
     }
 

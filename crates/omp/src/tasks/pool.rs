@@ -13,11 +13,13 @@ use crate::{Thread, arch, message};
 
 const SMALLEST: usize = 64;
 const TWO_LINES: usize = 2 * SMALLEST;
-pub(crate) const LARGEST: usize = 1024;
+pub(crate) const LARGEST: usize = 64 << 10;
 /// Its blocks are only ever gates. Zeros are a new one.
 pub(crate) const GATES: usize = shelf_for(LARGEST) + 1;
 const SHELVES: usize = GATES + 1;
+/// In blocks, and in bytes.
 const BATCH: usize = 64;
+const LARGEST_BATCH: usize = 256 << 10;
 const PREFETCH_DISTANCE: usize = 4;
 
 pub(crate) static DEPOT: Mutex<[Vec<usize>; SHELVES]> = Mutex::new([const { Vec::new() }; SHELVES]);
@@ -25,6 +27,16 @@ pub(crate) static DEPOT: Mutex<[Vec<usize>; SHELVES]> = Mutex::new([const { Vec:
 #[inline]
 pub(crate) const fn shelf_for(bytes: usize) -> usize {
     (usize::BITS - ((bytes - 1) / SMALLEST).leading_zeros()) as usize
+}
+
+#[inline(always)]
+fn block_size(index: usize) -> usize {
+    if index == GATES { size_of::<Gate>() } else { SMALLEST << index }
+}
+
+#[inline(always)]
+fn batch(index: usize) -> usize {
+    BATCH.min(LARGEST_BATCH / block_size(index))
 }
 
 pub(crate) struct Pool([Shelf; SHELVES]);
@@ -53,7 +65,7 @@ impl Pool {
     pub(crate) fn take_for(&self, bytes: usize) -> usize {
         match bytes {
             ..=SMALLEST => self.take(0),
-            ..=TWO_LINES => self.take(1),
+            _ if bytes <= TWO_LINES => self.take(1),
             _ => self.take_large(bytes),
         }
     }
@@ -62,7 +74,7 @@ impl Pool {
     pub(crate) fn give_for(&self, bytes: usize, block: usize) {
         match bytes {
             ..=SMALLEST => self.give(0, block),
-            ..=TWO_LINES => self.give(1, block),
+            _ if bytes <= TWO_LINES => self.give(1, block),
             _ => self.give_large(bytes, block),
         }
     }
@@ -95,8 +107,8 @@ impl Pool {
     #[inline(always)]
     pub(crate) fn give(&self, index: usize, block: usize) {
         let shelf = &self.0[index];
-        if shelf.count.get() == 2 * BATCH {
-            shelf.spill(index, BATCH);
+        if shelf.count.get() == 2 * batch(index) {
+            shelf.spill(index, batch(index));
         }
         shelf.block(shelf.count.replace(shelf.count.get() + 1)).set(block);
     }
@@ -122,16 +134,17 @@ impl Shelf {
                 .set(self.blocks.iter().zip(blocks).map(|(slot, block)| slot.set(block)).count());
         };
         DEPOT.with(|depot| {
-            stock(&mut depot[index].drain(depot[index].len().saturating_sub(BATCH)..))
+            stock(&mut depot[index].drain(depot[index].len().saturating_sub(batch(index))..))
         });
         if self.count.get() == 0 {
-            let size = if index == GATES { size_of::<Gate>() } else { SMALLEST << index };
-            let start = allocate(
-                Layout::from_size_align(BATCH * size, align_of::<Gate>()).expect("it is small"),
-            );
-            // SAFETY: the memory is ours.
-            unsafe { (start as *mut u8).write_bytes(0, BATCH * size) };
-            stock(&mut (0..BATCH).rev().map(|block| start + block * size));
+            let (size, bytes) = (block_size(index), batch(index) * block_size(index));
+            let start =
+                allocate(Layout::from_size_align(bytes, align_of::<Gate>()).expect("it is small"));
+            if index == GATES {
+                // SAFETY: the memory is ours.
+                unsafe { (start as *mut u8).write_bytes(0, bytes) };
+            }
+            stock(&mut (start..start + bytes).step_by(size).rev());
         }
         let first = self.blocks[..self.count.get()].iter().rev().take(PREFETCH_DISTANCE);
         first.for_each(|block| prefetch(block.get(), index));

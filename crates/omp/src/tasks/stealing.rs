@@ -100,7 +100,9 @@ impl Member {
         let credit = FULL_CREDIT.min(restraint.credit.get() + gain);
         restraint.credit.set(credit);
         if credit < 0 {
-            next.inspect(|next| self.push(next));
+            if let Some(next) = next {
+                self.push(next);
+            }
             self.watch(creator, goal);
             return None;
         } else if gain > 0 {

@@ -20,13 +20,16 @@ pub(super) const FIRST_LIMIT: u32 = 2 * LAG;
 /// The windows of a member that has thieves, in lags.
 const FIRST_WINDOW: u32 = 16;
 const LAST_WINDOW: u32 = 512;
+/// Large tasks get a smaller window, but with at least so many for each thread.
+const MOST_BYTES: u32 = 32 << 20;
+const FEWEST_FOR_EACH: u32 = 64;
 /// With this many of its ancestors' tasks in the deque, a task queues only one child at a time.
 const CROWD: usize = 8192;
 const DEEPEST_NESTING: u32 = 32;
 /// At the last window a producer waits. But its tasks may be waiting for one that it has yet to
-/// make, so each time none has finished for this long, it makes `GRACE` more.
+/// make, so each time none has finished for this long, it makes a small part of a window more.
 const PATIENCE: Duration = Duration::from_millis(250);
-const GRACE: u32 = 4096;
+const GRACE: u32 = 16;
 
 #[derive(Default)]
 pub(super) struct State {
@@ -41,22 +44,26 @@ pub(super) fn first_limit(deque: &Deque) -> u32 {
 }
 
 impl Member {
+    /// The latest child, which has this many bytes, is taken to be like the others.
     #[inline(always)]
-    pub(super) fn heed_limit(&self) {
+    pub(super) fn heed_limit(&self, bytes: u32) {
         let running = self.running();
         if (running.offspring.get() / SUBTREE) as u32 >= running.limit.get() {
-            self.throttle();
+            self.throttle(bytes);
         }
     }
 
     #[inline(never)]
-    fn throttle(&self) {
+    fn throttle(&self, bytes: u32) {
         let (running, deque, state) = (self.running(), &self.tasks.deque, &self.tasks.throttle);
         let subtrees = || (running.collect() / SUBTREE) as u32;
         let is_crowded = running.floor > deque.top() + CROWD;
-        let lag = if is_crowded { 1 } else { self.lag() };
+        let affordable = (MOST_BYTES / bytes.max(1)).max(FEWEST_FOR_EACH * self.team_size());
+        let last_window = affordable.min(LAST_WINDOW * self.lag());
+        let lag = if is_crowded { 1 } else { self.lag().min(last_window / 4) };
         let has_thieves = !is_crowded && self.has_thieves();
-        let window = lag * if has_thieves { FIRST_WINDOW << state.doublings.get() } else { 2 };
+        let lags = if has_thieves { FIRST_WINDOW << state.doublings.get() } else { 2 };
+        let window = last_window.min(lag * lags);
         let mut allowance = lag;
         if let Some(excess) = subtrees().checked_sub(window)
             && state.nesting.get() < DEEPEST_NESTING
@@ -65,17 +72,18 @@ impl Member {
             self.run_older_tasks(excess + lag, lag);
             if has_thieves
                 && deque.queued() < self.team_size() as usize
-                && window < lag * LAST_WINDOW
+                && window < last_window
+                && lags < LAST_WINDOW
             {
                 state.doublings.update(|doublings| doublings + 1);
             }
             while let count = subtrees()
-                && count >= LAST_WINDOW * lag.max(LAG)
+                && count >= last_window
                 && self.board().open_events.load(Relaxed) == 0
             {
                 self.work_until(Goal::Room(count.into(), Instant::now() + PATIENCE));
                 if subtrees() >= count {
-                    allowance = GRACE;
+                    allowance = last_window / GRACE;
                     break;
                 }
             }
@@ -135,7 +143,9 @@ impl Member {
             let Some(task) = task else { break };
             next = self.run_out_of_line(task);
         }
-        next.inspect(|next| self.push(next));
+        if let Some(next) = next {
+            self.push(next);
+        }
     }
 
     fn set_aside(&self, task: &'static Task) -> bool {

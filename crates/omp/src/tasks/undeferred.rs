@@ -83,7 +83,7 @@ impl Member {
         if tool::is_on() {
             tool::suspend_for(self, &extra.record);
         }
-        self.announce(task, &[]);
+        self.announce(task, std::iter::empty());
         self.begin_carefully(running, Status::Switch);
     }
 

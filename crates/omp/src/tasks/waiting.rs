@@ -202,7 +202,9 @@ impl Member {
         if self.board().has_posts()
             && let Some(posted) = self.take_posted(goal)
         {
-            next.inspect(|next| self.push(next));
+            if let Some(next) = next {
+                self.push(next);
+            }
             return Some(posted);
         }
         next.or_else(|| self.pop())

@@ -178,7 +178,7 @@ pub fn masked(is_beginning: bool) {
 #[cold]
 pub fn flush() {
     let _call = Call::enter();
-    callbacks::flush(Some(&Thread::current().tool_data), Member::current().record().code.get());
+    callbacks::flush(Some(&Thread::current().record.data), Member::current().record().code.get());
 }
 
 /// `flags` are those of `ompt_cancel_flag_t`. A discarded task has made no call.
@@ -195,6 +195,9 @@ pub(crate) fn cancellation(member: &Member, flags: u32, has_call: bool) {
 /// The `error` directive.
 pub fn error(is_fatal: bool, message: &[u8]) {
     let (_call, terminated) = (Call::enter(), [message, b"\0"].concat());
+    if !is_on() {
+        return;
+    }
     let code = Member::current().record().code.get();
     callbacks::error(1 + c_int::from(is_fatal), terminated.as_ptr(), message.len(), code);
 }

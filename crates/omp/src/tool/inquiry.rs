@@ -68,7 +68,9 @@ pub(super) extern "C" fn lookup(name: *const c_char) -> usize {
 }
 
 fn put<T>(out: Out<T>, value: T) {
-    out.map(|out| out.set(value));
+    if let Some(out) = out {
+        out.set(value);
+    }
 }
 
 fn member() -> Option<&'static Member> {
@@ -108,7 +110,7 @@ extern "C" fn state(wait_id: Out<usize>) -> u32 {
         // As libomp answers, and tools expect, for a thread that has made no OpenMP call.
         return WORK_SERIAL;
     };
-    put(wait_id, Thread::current().awaited_mutex.get());
+    put(wait_id, Thread::current().record.awaited_mutex.get());
     match extra.record.state.get() {
         WORK_SERIAL if member.level() > 0 => WORK_PARALLEL,
         state => state,
@@ -165,7 +167,7 @@ extern "C" fn task_memory(address: Out<*mut u8>, size: Out<usize>, block: c_int)
 }
 
 extern "C" fn thread_data() -> Data<'static> {
-    member().map(|_| &Thread::current().tool_data)
+    member().map(|_| &Thread::current().record.data)
 }
 
 /// A thread takes a range at a time, so that tools which number every task do not share a line.
@@ -190,8 +192,10 @@ extern "C" fn places() -> c_int {
 /// Fills as much of the array as there is, and returns how much was needed.
 unsafe fn list(numbers: impl Iterator<Item = u32>, size: c_int, array: *mut u32) -> c_int {
     let fitting = |(index, number): (c_int, u32)| {
-        // SAFETY: the tool's array has `size` elements.
-        (index < size).then(|| unsafe { array.add(index as usize).write(number) });
+        if index < size {
+            // SAFETY: the tool's array has `size` elements.
+            unsafe { array.add(index as usize).write(number) };
+        }
     };
     (0..).zip(numbers).map(fitting).count() as c_int
 }
@@ -219,7 +223,7 @@ extern "C" fn cpu() -> c_int {
 /// made of its body, where that names the construct better than the return address, or else zero. gcc
 /// gives its call for a task no source line, and the call for a region may be a jump.
 extern "C" fn body() -> usize {
-    Thread::current().newest_body.get()
+    Thread::current().record.newest_body.get()
 }
 
 extern "C" fn no_devices() -> c_int {

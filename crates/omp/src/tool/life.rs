@@ -95,7 +95,9 @@ fn find(thread: &Thread) -> Option<&'static Tool> {
     });
     for cause in failures {
         let line = format!("cannot load a tool of OMP_TOOL_LIBRARIES: {}", shown(&cause));
-        tool.is_none().then(|| message::warn(&line));
+        if tool.is_none() {
+            message::warn(&line);
+        }
         log(line);
     }
     tool
@@ -140,17 +142,20 @@ pub(super) extern "C" fn finalize() {
         thread_ending(thread);
     }
     switch_off();
-    tool.finalize.inspect(|finalize| finalize(&tool.data));
+    if let Some(finalize) = tool.finalize {
+        finalize(&tool.data);
+    }
 }
 
 pub(crate) fn thread_begun(thread: &Thread) {
     if !is_on() {
         return;
-    } else if thread.is_worker.get() {
+    }
+    if thread.is_worker.get() {
         Member::current().record().state.set(IDLE);
-        callbacks::thread_begin(WORKER_THREAD, Some(&thread.tool_data));
+        callbacks::thread_begin(WORKER_THREAD, Some(&thread.record.data));
     } else {
-        callbacks::thread_begin(INITIAL_THREAD, Some(&thread.tool_data));
+        callbacks::thread_begin(INITIAL_THREAD, Some(&thread.record.data));
         implicit_task_begun(Member::current());
     }
 }
@@ -160,6 +165,6 @@ pub(crate) fn thread_ending(thread: &Thread) {
         if !thread.is_worker.get() {
             implicit_task_ending(Member::current());
         }
-        callbacks::thread_end(Some(&thread.tool_data));
+        callbacks::thread_end(Some(&thread.record.data));
     }
 }

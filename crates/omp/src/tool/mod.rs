@@ -20,7 +20,7 @@ pub(crate) use life::{start, thread_begun, thread_ending};
 pub(crate) use mutexes::nested;
 pub use mutexes::{Mutex, acquire, acquiring, lock_destroyed, lock_initialized, released};
 pub use record::{Call, exit_frame};
-pub(crate) use record::{RegionRecord, TaskRecord, resume, suspend_for};
+pub(crate) use record::{RegionRecord, TaskRecord, ThreadRecord, resume, suspend_for};
 pub(crate) use regions::{implicit_task_begun, implicit_task_ending, region_begun, region_ended};
 pub(crate) use tasks::{
     Status, end_group, group_begun, task_begun, task_created, task_switched, tasks_ordered,

@@ -51,7 +51,7 @@ pub fn acquiring(kind: Mutex, id: usize, attempt: impl FnOnce() -> bool) -> bool
     };
     in_call(|code| {
         callbacks::mutex_acquire(kind as c_int, 0, IMPLEMENTATION, id, code);
-        Thread::current().awaited_mutex.set(id);
+        Thread::current().record.awaited_mutex.set(id);
         let is_acquired = Member::current().record().waiting(state, attempt);
         is_acquired.then(|| callbacks::mutex_acquired(kind as c_int, id, code)).is_some()
     })

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::callbacks::Data;
+use super::callbacks::{Data, Dependence};
 use super::is_on;
 use crate::arch::{self, CALLER_FRAME_SLOT, RETURN_ADDRESS_SLOT};
 use crate::team::Role;
@@ -41,6 +41,17 @@ pub(crate) struct RegionRecord {
     pub(super) data: Cell<u64>,
     pub(super) flags: Cell<u32>,
     pub(super) code: Cell<usize>,
+}
+
+#[derive(Default)]
+pub(crate) struct ThreadRecord {
+    pub(super) data: Cell<u64>,
+    /// The last one that it asked for.
+    pub(super) awaited_mutex: Cell<usize>,
+    /// For `raddle_get_body`.
+    pub(super) newest_body: Cell<usize>,
+    /// Empty between uses, and kept for its memory.
+    pub(super) reported_dependences: Cell<Vec<Dependence>>,
 }
 
 impl TaskRecord {
@@ -136,7 +147,9 @@ impl Call {
 impl Drop for Call {
     #[inline(always)]
     fn drop(&mut self) {
-        self.0.inspect(|record| record.leave());
+        if let Some(record) = self.0 {
+            record.leave();
+        }
     }
 }
 

@@ -29,7 +29,7 @@ pub(crate) fn region_begun(parent: &Member, team: &Team, request: Request, body:
         (Role::Team, threads) => (TEAM, threads),
     };
     region.flags.set(kind | invoker);
-    Thread::current().newest_body.set(if kind == TEAM { body } else { 0 });
+    Thread::current().record.newest_body.set(if kind == TEAM { body } else { 0 });
     callbacks::parallel_begin(
         Some(&task.data),
         &task.frame,

@@ -49,12 +49,20 @@ pub(super) fn flags(member: &Member, task: &Task) -> u32 {
         | flag(Traits::MERGEABLE, MERGEABLE)
 }
 
-pub(crate) fn task_created(member: &Member, task: &Task, dependences: &[Dependence]) {
-    let (parent, has_dependences) = (member.record(), !dependences.is_empty());
+pub(crate) fn task_created(
+    member: &Member,
+    task: &Task,
+    dependences: impl ExactSizeIterator<Item = Dependence>,
+) {
+    let (parent, has_dependences) = (member.record(), dependences.len() > 0);
     let (flags, code) = (flags(member, task), task.record().code.get());
     let is_outlined_by_gcc = !(task.traits() | task.record().hints())
         .has(Traits::TAKES_THREAD_ID | Traits::TARGET | Traits::EMPTY);
-    Thread::current().newest_body.set(if is_outlined_by_gcc { task.entry() as usize } else { 0 });
+    Thread::current().record.newest_body.set(if is_outlined_by_gcc {
+        task.entry() as usize
+    } else {
+        0
+    });
     callbacks::task_create(
         Some(&parent.data),
         &parent.frame,
@@ -64,13 +72,16 @@ pub(crate) fn task_created(member: &Member, task: &Task, dependences: &[Dependen
         code,
     );
     if has_dependences {
-        let list: Vec<_> = dependences.iter().map(standard_form).collect();
+        let mut list = Thread::current().record.reported_dependences.take();
+        list.extend(dependences.map(standard_form));
         callbacks::dependences(task.data(), list.as_ptr(), list.len() as c_int);
+        list.clear();
+        Thread::current().record.reported_dependences.set(list);
     }
 }
 
 /// Neither compiler tells `out` from `inout`.
-fn standard_form(dependence: &Dependence) -> callbacks::Dependence {
+fn standard_form(dependence: Dependence) -> callbacks::Dependence {
     let kind = match dependence.access {
         Access::In => 1,
         Access::Out => 3,

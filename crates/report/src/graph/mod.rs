@@ -73,7 +73,7 @@ impl Report<'_> {
     fn name(&self, kind: Kind, site: Option<u32>) -> String {
         let word = kind_word(kind);
         self.place(site)
-            .filter(|_| kind != Kind::Barrier)
+            .filter(|_| kind <= Kind::Explicit)
             .map_or(word.into(), |place| format!("{word} {place}"))
     }
 

@@ -34,7 +34,9 @@ impl Report<'_> {
             .map(|lines| lines.iter().map(text_width).fold(0.0, f64::max) + GAP)
             .collect();
         let (rows, caption) = (layout::rows(outline), self.caption(outline.is_folded));
-        let row_width = |row: &Vec<usize>| row.iter().map(|&node| widths[node] + GAP).sum::<f64>();
+        // Folded nodes need room for the links that go back.
+        let gap = if outline.is_folded { MARGIN } else { GAP };
+        let row_width = |row: &Vec<usize>| row.iter().map(|&node| widths[node] + gap).sum::<f64>();
         let width = rows
             .iter()
             .map(|row| row_width(row) + 2.0 * MARGIN)
@@ -42,13 +44,13 @@ impl Report<'_> {
         let height = TOP + rows.len() as f64 * ROW;
         let mut places = vec![Place::default(); labels.len()];
         for (depth, row) in rows.iter().enumerate() {
-            let mut left = (width - row_width(row) + GAP) / 2.0;
+            let mut left = (width - row_width(row) + gap) / 2.0;
             for &node in row {
                 let (width, height) =
                     (widths[node] / 2.0, (labels[node].len() as f64 * LINE + 8.0) / 2.0);
                 places[node] =
                     Place { x: left + width, y: TOP + depth as f64 * ROW, width, height };
-                left += widths[node] + GAP;
+                left += widths[node] + gap;
             }
         }
 
@@ -76,8 +78,12 @@ impl Report<'_> {
             parts.push(format!(r#"<text x="{}" y="42">{}</text>"#, left + 36.0, stroke(edge).0));
         }
         for is_critical in [false, true] {
-            for (&(from, to, edge), link) in
-                outline.links.iter().filter(|(_, link)| link.is_critical == is_critical)
+            // That a task goes on after its wait is plain without an arrow.
+            let is_drawn = |edge| is_critical || edge != Edge::Next;
+            for (&(from, to, edge), link) in outline
+                .links
+                .iter()
+                .filter(|((.., edge), link)| link.is_critical == is_critical && is_drawn(*edge))
             {
                 let title = format!("<title>{}: {}</title>", stroke(edge).0, whole(link.count));
                 parts.push(arrow(

@@ -149,7 +149,9 @@ impl Builder {
         frame.waits_since = Some(time);
         if let Some(id) = frame.team().filter(|_| wait == Wait::Barrier) {
             let arrival = self.cut(thread);
-            self.regions.get_mut(&id).map(|region| region.arrivals.push(arrival));
+            if let Some(region) = self.regions.get_mut(&id) {
+                region.arrivals.push(arrival);
+            }
         }
     }
 
@@ -163,7 +165,9 @@ impl Builder {
                 self.await_tasks(thread, &mut children);
                 let frame = self.frame(thread);
                 frame.children = children;
-                frame.dependences.as_mut().map(|table| table.clear());
+                if let Some(table) = frame.dependences.as_mut() {
+                    table.clear();
+                }
             }
             Wait::Barrier if team.is_some() => self.pass_barrier(thread),
             Wait::Taskgroup | Wait::Barrier => {
@@ -212,7 +216,9 @@ impl Builder {
         frame.edges.push((Edge::Wait, strand));
         frame.barriers = barriers;
         frame.children.clear();
-        frame.dependences.as_mut().map(|table| table.clear());
+        if let Some(table) = frame.dependences.as_mut() {
+            table.clear();
+        }
     }
 
     fn begin_region(&mut self, thread: usize, site: u32) {

@@ -170,7 +170,9 @@ impl Thread {
         frame.edges.clear();
         frame.children.clear();
         frame.outer_scopes.clear();
-        frame.dependences.as_mut().map(|table| table.clear());
+        if let Some(table) = frame.dependences.as_mut() {
+            table.clear();
+        }
         frame
     }
 }
@@ -210,7 +212,9 @@ impl Builder {
                 usize::from(task.kind == Kind::Explicit && !task.has_ended);
         }
         self.graph.is_complete = self.graph.unfinished_tasks == 0 && self.regions.is_empty();
-        self.graph.timeline.as_mut().map(Timeline::finish);
+        if let Some(timeline) = &mut self.graph.timeline {
+            timeline.finish();
+        }
         self.graph
     }
 
@@ -346,7 +350,11 @@ impl Builder {
             parent.undeferred = None;
             parent.edges.push((Edge::Wait, end));
         }
-        region.and_then(|id| self.regions.get_mut(&id)).map(|region| region.ends.push(end));
-        is_initial.then(|| self.close_scope(scope));
+        if let Some(region) = region.and_then(|id| self.regions.get_mut(&id)) {
+            region.ends.push(end);
+        }
+        if is_initial {
+            self.close_scope(scope);
+        }
     }
 }
