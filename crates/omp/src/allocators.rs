@@ -119,14 +119,23 @@ impl Allocator {
         }
     }
 
+    /// As under both peers, a block's header counts against the pool too.
     fn reserve(&self, size: usize) -> bool {
+        let size = size.saturating_add(size_of::<Header>());
         let fits = |used: usize| used.checked_add(size).filter(|&used| used <= self.pool_size);
         self.pool_size == usize::MAX || self.used.fetch_update(Relaxed, Relaxed, fits).is_ok()
     }
 
     fn release(&self, size: usize) {
         if self.pool_size != usize::MAX {
-            self.used.fetch_sub(size, Relaxed);
+            self.used.fetch_sub(size + size_of::<Header>(), Relaxed);
+        }
+    }
+
+    /// Undoes a release, whether or not there is room.
+    fn retake(&self, size: usize) {
+        if self.pool_size != usize::MAX {
+            self.used.fetch_add(size + size_of::<Header>(), Relaxed);
         }
     }
 
@@ -276,7 +285,7 @@ pub unsafe fn reallocate(memory: *mut c_void, size: usize, handle: Handle) -> *m
         let pool = Allocator::of(old.allocator);
         pool.release(old.size);
         let new = allocate(if handle == 0 { old.allocator } else { handle }, size, 1, false);
-        pool.release(old.size.wrapping_neg());
+        pool.retake(old.size);
         if !new.is_null() {
             new.copy_from_nonoverlapping(memory, size.min(old.size));
         }

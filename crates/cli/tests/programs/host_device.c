@@ -85,7 +85,7 @@ static void allocators(void) {
         CHECK(own == 4 && (uintptr_t)address % 256 == 0 && memory && (uintptr_t)memory % 1024 == 0);
         omp_free(memory, omp_null_allocator);
     }
-    CHECK(omp_get_default_allocator() == pool && omp_alloc(1000, pool));
+    CHECK(omp_get_default_allocator() == pool && !omp_alloc(1000, pool) && omp_alloc(950, pool));
     omp_set_default_allocator(omp_default_mem_alloc);
     omp_destroy_allocator(paged);
 }

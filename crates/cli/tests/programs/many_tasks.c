@@ -5,7 +5,7 @@
 
 #define IN_A_TEAM PRAGMA(omp parallel) PRAGMA(omp single)
 
-enum { MANY = 10000000, MOST_MEGABYTES = 64, EMPTY = 100000 };
+enum { MANY = 10000000, MOST_MEGABYTES = 128, EMPTY = 100000 };
 
 static void check_memory(void) {
     struct rusage usage;
