@@ -1,0 +1,88 @@
+//! From a command line's wishes to a cluster with ranks on it.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use crate::hostfile::HostFile;
+use crate::limits::MAX_RANKS;
+use crate::placement::Demand;
+use crate::settings::Settings;
+use crate::text::{Text, unknown};
+use crate::unmodelled::Unmodelled;
+use crate::{HostId, Model, Platform, native, shipped, simgrid};
+
+#[derive(Clone, Copy, Default)]
+pub struct Request<'a> {
+    /// A file of raddle's TOML or SimGrid's XML, or the name of a shipped platform.
+    pub platform: Option<&'a OsStr>,
+    pub hostfile: Option<&'a Path>,
+    /// By default, as many as the host file lists.
+    pub ranks: Option<u32>,
+    /// Overrides the platform's, and the host file's counts.
+    pub ranks_per_node: Option<u32>,
+    /// Each `name:value` from `--cfg=`.
+    pub settings: &'a [String],
+}
+
+pub struct Cluster {
+    pub platform: Platform,
+    pub model: Model,
+    /// Of each rank.
+    pub hosts: Vec<HostId>,
+    /// The stated flop/s of a core of the machine that runs the simulation.
+    pub own_speed: Option<f64>,
+    pub measures_computation: Option<bool>,
+    /// A collective and the algorithm named for it, which is not checked here.
+    pub algorithms: Vec<(String, String)>,
+}
+
+impl Cluster {
+    pub(crate) fn new(platform: Platform, model: Model, hosts: Vec<HostId>) -> Self {
+        let algorithms = Vec::new();
+        Self { platform, model, hosts, own_speed: None, measures_computation: None, algorithms }
+    }
+}
+
+/// Warns at most once, of all that was asked for and has no effect.
+pub fn load(request: &Request, warn: impl Fn(String)) -> Result<Cluster, String> {
+    let mut settings = Settings::default();
+    for setting in request.settings {
+        settings.add_option(setting)?;
+    }
+    let hostfile = request.hostfile.map(HostFile::read).transpose()?;
+    let ranks = request.ranks.or(hostfile.as_ref().map(|file| file.slots));
+    let ranks = ranks.ok_or("give the number of ranks with -n, or a host file")?;
+    if !(1..=MAX_RANKS).contains(&ranks) {
+        return Err(format!("the number of ranks must be from 1 to {MAX_RANKS}"));
+    }
+    if request.ranks_per_node == Some(0) {
+        return Err("--ranks-per-node must be at least 1".into());
+    }
+    let demand =
+        Demand { ranks, ranks_per_node: request.ranks_per_node, hostfile: hostfile.as_ref() };
+
+    let source = request.platform.unwrap_or(OsStr::new("default"));
+    let text = platform_text(source)?;
+    let mut unmodelled = Unmodelled::default();
+    let is_xml = text.content.trim_start().starts_with('<');
+    let mut cluster = match is_xml {
+        true => simgrid::read(&text, &demand, &mut settings, &mut unmodelled)?,
+        false => native::read(&text, Path::new(source), &demand, &warn)?,
+    };
+    settings.apply(&mut cluster, is_xml, &mut unmodelled)?;
+    unmodelled.warning().map(warn);
+    Ok(cluster)
+}
+
+fn platform_text(source: &OsStr) -> Result<Text, String> {
+    let path = Path::new(source);
+    let name = source.to_string_lossy();
+    match shipped::text(&name) {
+        Some(text) if !path.is_file() => Ok(text),
+        _ if path.exists() || name.contains(['/', '.']) => Text::read(path),
+        _ => {
+            let names: Vec<_> = shipped().map(|(name, _)| name).collect();
+            Err(unknown("platform or file", &name, &names))
+        }
+    }
+}
