@@ -39,6 +39,9 @@ fn decode(path: &Path) -> Result<String, Box<dyn std::error::Error>> {
     let mut bytes = Vec::new();
     let decoder = DecodeReaderBytesBuilder::new().strip_bom(true).build(file);
     decoder.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.trim_ascii().is_empty() {
+        return Err("the file is empty".into());
+    }
     if bytes.contains(&0) {
         return Err("it is not text in UTF-8, or in UTF-16 with a byte order mark".into());
     }

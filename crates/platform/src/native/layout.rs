@@ -83,7 +83,9 @@ fn fat_tree(keys: &Network, nodes: u32) -> Result<(Layout, bool), &'static str> 
             (0..down.len()).map(level).collect()
         }
         _ => {
-            return Err("give a fat tree either `down` and `up`, or `ports` and `oversubscription`");
+            return Err(
+                "give a fat tree either `down` and `up`, or `ports` and `oversubscription`",
+            );
         }
     };
     Ok((Layout::FatTree { levels, first_position: 0 }, keys.down.is_some()))

@@ -33,7 +33,7 @@ impl Flat {
             self.limiters.cross(from, route);
             route.push(self.cables.up(from));
         }
-        route.extend(self.backbone);
+        route.extend(self.backbone.filter(|_| from.min(to) < self.nodes));
         if to < self.nodes && (to != from || self.cables.is_duplex()) {
             route.push(self.cables.down(to));
         }

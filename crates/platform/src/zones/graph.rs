@@ -91,6 +91,9 @@ impl Graph {
 
     fn edge(&self, from: u32, to: u32) -> Option<&Edge> {
         let edges = &self.edges[self.edges_from(from)];
+        // The fewer members lack an edge, the nearer an edge is to its member's number.
+        let lowest = (to as usize).saturating_sub(self.members() - edges.len());
+        let edges = &edges[lowest..edges.len().min(to as usize + 1)];
         edges.binary_search_by_key(&to, |edge| edge.to).ok().map(|index| &edges[index])
     }
 

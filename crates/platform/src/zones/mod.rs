@@ -111,7 +111,16 @@ impl Zones {
         }
         let zone = &self[source.zone];
         if let Some(bypass) = self.bypass(source.zone, from, to) {
-            return self.follow(from, to, std::iter::once(bypass), route);
+            // Between zones, SimGrid also sends an end that is the gateway to itself.
+            let between_zones = from.zone != to.zone;
+            if between_zones && from == bypass.from {
+                self.turn_round(from, route);
+            }
+            self.follow(from, to, std::iter::once(bypass), route)?;
+            if between_zones && to == bypass.to {
+                self.turn_round(to, route);
+            }
+            return Some(());
         }
         match &zone.routing {
             Routing::Graph(graph) => {
@@ -124,6 +133,12 @@ impl Zones {
             Routing::None => return None,
         }
         Some(())
+    }
+
+    fn turn_round(&self, point: Point, route: &mut Vec<LinkId>) {
+        if self.find(point, point, route).is_none() {
+            route.extend(self.loopback);
+        }
     }
 
     /// Searches give the last leg first, so the route is written backward and turned round.
