@@ -10,6 +10,8 @@
 mod heap;
 mod routes;
 mod sharing;
+#[cfg(test)]
+mod tests;
 mod timers;
 mod transfers;
 
