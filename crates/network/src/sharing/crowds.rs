@@ -1,33 +1,49 @@
-//! Members that follow their link's level without being visited.
+//! Members that follow their link's level without being visited: its *crowd*.
 //!
-//! A link without members needs no exact load, only proof that it is not overloaded. So a member of
-//! a busy link, if its other links are all of that kind, books a higher level than it has and joins
-//! the link's *crowd*. The link then knows the crowd only by its total weight, and its level moves
-//! freely below the lowest of those bookings, the *ceiling*. Above it the crowd is dispersed, and
-//! forms again. A link that seems overloaded first singles out the crowded bundles on it, which
-//! restores their true bookings, so the levels stay exact.
+//! The other links of a crowded bundle count it in one of two ways.
+//!
+//! - A link that carries many of them gives the crowd a *seat*, as the bottleneck itself does. It
+//!   knows them only by their total weight, and each new level updates its load exactly.
+//! - A link without members needs no exact load, only proof that it is not overloaded. There the
+//!   bundle books a higher level than it has, and the crowd moves freely below the lowest such
+//!   booking, its *ceiling*. Above that it is dispersed, and forms again.
+//!
+//! A link under repair singles out the bundles that booked too much, and those of a seat that it has
+//! to hold back. So the levels stay exact.
 
 use raddle_platform::LinkId;
 
 use super::ledger::{push_term, remove_term};
-use super::repair::Claim;
-use super::{CrowdId, Sharing, State};
+use super::{CrowdId, Sharing, State, Term};
 use crate::{BundleId, NONE};
 
-/// Fewer members are quicker to visit.
-const FEWEST_MEMBERS: u32 = if cfg!(test) { 3 } else { 12 };
+/// Fewer bundles are quicker to visit.
+const FEWEST_BUNDLES: u32 = if cfg!(test) { 3 } else { 12 };
 /// A booking is at most this many times the level.
 const MOST_HEADROOM: f64 = 8.0;
+/// A link that cannot book this many times the level gives a seat instead, if it may.
+const AMPLE_HEADROOM: f64 = 2.0;
 
-#[derive(Clone, Copy)]
+#[derive(Default)]
 pub(super) struct Crowd {
-    level: f64,
-    ceiling: f64,
-    /// Its load on the link at a level of 1.
-    weight: f64,
-    /// The list of its bundles' terms for the link.
-    first_term: u32,
+    pub bottleneck: LinkId,
+    pub level: f64,
+    pub ceiling: f64,
+    /// The links on which it has a seat.
+    seats: Vec<LinkId>,
     is_changed: bool,
+}
+
+/// The bundles of one crowd on one link.
+#[derive(Clone, Copy)]
+pub(super) struct Seat {
+    /// Their load at a level of 1.
+    pub weight: f64,
+    first_term: u32,
+}
+
+impl Seat {
+    pub const EMPTY: Self = Self { weight: 0.0, first_term: NONE };
 }
 
 impl Sharing {
@@ -41,122 +57,158 @@ impl Sharing {
         }
     }
 
-    pub(super) fn crowd_weight(&self, link: LinkId) -> f64 {
-        self.crowds.get(self.links[link as usize].crowd as usize).map_or(0.0, |crowd| crowd.weight)
+    /// The crowd with a seat on the link, which may be its own.
+    #[inline]
+    pub(super) fn seated_crowd(&self, link: LinkId) -> Option<&Crowd> {
+        self.crowds.get(self.links[link as usize].crowd as usize)
     }
 
-    /// Gives the link's crowd its new level, and adds the members that qualify.
-    pub(super) fn update_crowd(&mut self, id: LinkId, level: f64, claims: &[Claim]) {
-        let link = &mut self.links[id as usize];
-        let (crowd, members) = (link.crowd, link.members);
-        if crowd != NONE {
-            link.level = level;
-            self.change_crowd(crowd).level = level;
+    pub(super) fn set_crowd_level(&mut self, id: CrowdId, level: f64) {
+        let change = level - std::mem::replace(&mut self.change_crowd(id).level, level);
+        let crowd = &self.crowds[id as usize];
+        self.links[crowd.bottleneck as usize].level = level;
+        for &link in &crowd.seats {
+            let load = self.seats[link as usize].weight * change;
+            self.links[link as usize].add_load(link, load, level, &mut self.suspects);
         }
-        if members >= FEWEST_MEMBERS {
-            // With less headroom the crowd would be dispersed more often than it is worth.
-            let least = level * (1.0 + 1.0 / f64::from(members).sqrt());
-            for claim in claims {
-                if self.bundles[claim.bundle as usize].bottleneck == id
-                    && let Some(booking) = self.booking(claim.bundle, least, level * MOST_HEADROOM)
-                {
-                    self.join_crowd(claim.bundle, booking);
-                }
+    }
+
+    /// Adds those of the candidates that qualify to the link's crowd.
+    pub(super) fn gather_crowd(
+        &mut self,
+        link: LinkId,
+        candidates: impl Iterator<Item = BundleId>,
+    ) {
+        let members = self.links[link as usize].members;
+        if members < FEWEST_BUNDLES {
+            return;
+        }
+        // With less headroom the crowd would be dispersed more often than it is worth.
+        let least = self.links[link as usize].level * (1.0 + 1.0 / f64::from(members).sqrt());
+        for id in candidates {
+            if self.bundles[id as usize].bottleneck == link
+                && let Some(booking) = self.plan_booking(id, least)
+            {
+                self.join_crowd(id, booking);
             }
         }
     }
 
-    /// Returns whether the link had a crowd whose ceiling is below `level`.
-    pub(super) fn disperse_crowd_below(&mut self, link: LinkId, level: f64) -> bool {
-        let crowd = self.links[link as usize].crowd as usize;
-        let is_below = self.crowds.get(crowd).is_some_and(|crowd| crowd.ceiling < level);
-        while is_below && let Some(term) = self.terms.get(self.crowds[crowd].first_term as usize) {
+    /// Singles out every bundle of the link's seat. For a bottleneck's own, that disperses the crowd.
+    pub(super) fn clear_seat(&mut self, link: LinkId) {
+        while let Some(term) = self.terms.get(self.seats[link as usize].first_term as usize) {
             self.single_out(term.bundle);
         }
-        is_below
     }
 
-    /// Takes a bundle out of its crowd and books its true level.
     pub(super) fn single_out(&mut self, id: BundleId) {
         self.leave_crowd(id);
-        let level = self.links[self.bundles[id as usize].bottleneck as usize].level;
-        self.book(id, level, State::Placed);
+        self.bundles[id as usize].note_change(id, &mut self.changed_bundles);
     }
 
-    /// The level between `least` and `most` that a member can book on its other links, if any.
-    fn booking(&self, id: BundleId, least: f64, most: f64) -> Option<f64> {
+    /// Notes which of a member's terms would be seated, and returns the level that it could book on
+    /// the others, if that is at least `least`.
+    fn plan_booking(&mut self, id: BundleId, least: f64) -> Option<f64> {
         let bundle = &self.bundles[id as usize];
-        let mut booking = most.min(bundle.cap);
-        for term in self.terms[bundle.terms()].iter().filter(|term| term.link != bundle.bottleneck)
-        {
-            let link = &self.links[term.link as usize];
-            if link.members > 0 {
+        let level = bundle.booked;
+        let mut booking = bundle.cap.min(level * MOST_HEADROOM);
+        for index in bundle.terms() {
+            let term = &self.terms[index];
+            let (link, weight) = (&self.links[term.link as usize], term.share * bundle.weight);
+            // Half of what it could have, to leave room for bundles to come.
+            let rise = ((link.capacity - link.load) / weight).min(link.even_level() - level) / 2.0;
+            let offer = if link.members == 0 { level + rise } else { level };
+            self.is_seated[index] = term.link == bundle.bottleneck
+                || match self.seated_crowd(term.link) {
+                    Some(crowd) => crowd.bottleneck == bundle.bottleneck,
+                    None => {
+                        offer < level * AMPLE_HEADROOM
+                            && link.weight >= weight * f64::from(FEWEST_BUNDLES)
+                    }
+                };
+            if !self.is_seated[index] {
+                booking = booking.min(offer);
+            }
+            if booking < least {
                 return None;
             }
-            // Half of what it could have, to leave room for bundles to come.
-            let room = (link.capacity - link.load) / (term.share * bundle.weight);
-            booking =
-                booking.min(bundle.booked + room.min(link.even_level() - bundle.booked) / 2.0);
         }
-        (booking >= least).then_some(booking)
+        Some(booking)
     }
 
     fn join_crowd(&mut self, id: BundleId, booking: f64) {
-        let (index, weight) = self.bottleneck_term(id);
-        let bottleneck = self.terms[index].link as usize;
-        if self.links[bottleneck].crowd == NONE {
-            self.links[bottleneck].crowd = self.new_crowd(self.links[bottleneck].level);
+        let bundle = self.bundles[id as usize];
+        let crowd = self.own_crowd(bundle.bottleneck);
+        for index in bundle.terms() {
+            let Term { link: link_id, share, .. } = self.terms[index];
+            let (link, weight) = (&mut self.links[link_id as usize], share * bundle.weight);
+            if self.is_seated[index] {
+                if std::mem::replace(&mut link.crowd, crowd) == NONE {
+                    self.crowds[crowd as usize].seats.push(link_id);
+                }
+                let seat = &mut self.seats[link_id as usize];
+                seat.weight += weight;
+                remove_term(&mut self.terms, &mut link.first_term, index);
+                push_term(&mut self.terms, &mut seat.first_term, index);
+            } else {
+                // The infinite level keeps the link from passing for a bottleneck on this booking.
+                link.add_load(
+                    link_id,
+                    weight * (booking - bundle.booked),
+                    f64::INFINITY,
+                    &mut self.suspects,
+                );
+            }
         }
-        let highest = self.links[bottleneck].highest;
-        self.book(id, booking, State::Crowded);
-        // None of its other links may pass for a bottleneck on the strength of this booking.
-        for term in &self.terms[self.bundles[id as usize].terms()] {
-            self.links[term.link as usize].highest = f64::INFINITY;
-        }
-        let link = &mut self.links[bottleneck];
-        (link.load, link.highest) = (link.load - weight * booking, highest);
-        remove_term(&mut self.terms, &mut link.first_term, index);
-        let crowd = &mut self.crowds[link.crowd as usize];
-        (crowd.weight, crowd.ceiling) = (crowd.weight + weight, crowd.ceiling.min(booking));
-        push_term(&mut self.terms, &mut crowd.first_term, index);
+        let crowd = self.change_crowd(crowd);
+        crowd.ceiling = crowd.ceiling.min(booking);
+        let bundle = &mut self.bundles[id as usize];
+        (bundle.booked, bundle.state) = (booking, State::Crowded);
+        bundle.note_change(id, &mut self.changed_bundles);
     }
 
-    /// Puts the bundle back on its bottleneck's list, at the level it has booked.
+    /// Puts the bundle back on its links' lists, at its true level.
     pub(super) fn leave_crowd(&mut self, id: BundleId) {
-        let (index, weight) = self.bottleneck_term(id);
-        let bottleneck = self.terms[index].link as usize;
-        self.change_crowd(self.links[bottleneck].crowd).weight -= weight;
-        let link = &mut self.links[bottleneck];
-        let crowd = &mut self.crowds[link.crowd as usize];
-        remove_term(&mut self.terms, &mut crowd.first_term, index);
-        push_term(&mut self.terms, &mut link.first_term, index);
-        link.load += weight * self.bundles[id as usize].booked;
-        if crowd.first_term == NONE {
-            self.free_crowds.push(std::mem::replace(&mut link.crowd, NONE));
+        let bundle = self.bundles[id as usize];
+        let crowd = self.links[bundle.bottleneck as usize].crowd;
+        let level = self.change_crowd(crowd).level;
+        let seats = &mut self.crowds[crowd as usize].seats;
+        for index in bundle.terms() {
+            let Term { link: link_id, share, .. } = self.terms[index];
+            let (link, weight) = (&mut self.links[link_id as usize], share * bundle.weight);
+            if self.is_seated[index] {
+                let seat = &mut self.seats[link_id as usize];
+                seat.weight -= weight;
+                remove_term(&mut self.terms, &mut seat.first_term, index);
+                push_term(&mut self.terms, &mut link.first_term, index);
+                if seat.first_term == NONE {
+                    (*seat, link.crowd) = (Seat::EMPTY, NONE);
+                    seats.retain(|&link| link != link_id);
+                }
+            } else {
+                link.add_load(link_id, weight * (level - bundle.booked), level, &mut self.suspects);
+            }
         }
+        if seats.is_empty() {
+            self.free_crowds.push(crowd);
+        }
+        let bundle = &mut self.bundles[id as usize];
+        (bundle.booked, bundle.state) = (level, State::Placed);
     }
 
-    /// A member's term for its bottleneck, and its load there at a level of 1.
-    fn bottleneck_term(&self, id: BundleId) -> (usize, f64) {
-        let bundle = &self.bundles[id as usize];
-        let index = bundle.terms().find(|&index| self.terms[index].link == bundle.bottleneck);
-        let index = index.expect("a bottleneck is on the route");
-        (index, self.terms[index].share * bundle.weight)
-    }
-
-    fn new_crowd(&mut self, level: f64) -> CrowdId {
-        let empty = Crowd {
-            level,
-            ceiling: f64::INFINITY,
-            weight: 0.0,
-            first_term: NONE,
-            is_changed: false,
-        };
+    /// The link's crowd, or a new one. A link has one seat, so another's crowd has to give way.
+    fn own_crowd(&mut self, link: LinkId) -> CrowdId {
+        if self.seated_crowd(link).is_some_and(|crowd| crowd.bottleneck == link) {
+            return self.links[link as usize].crowd;
+        }
+        self.clear_seat(link);
         let id = self.free_crowds.pop().unwrap_or_else(|| {
-            self.crowds.push(empty);
+            self.crowds.push(Crowd::default());
             self.crowds.len() as CrowdId - 1
         });
-        *self.change_crowd(id) = Crowd { is_changed: true, ..empty };
+        let crowd = &mut self.crowds[id as usize];
+        (crowd.bottleneck, crowd.level, crowd.ceiling) =
+            (link, self.links[link as usize].level, f64::INFINITY);
         id
     }
 

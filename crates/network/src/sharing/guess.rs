@@ -29,7 +29,13 @@ impl Sharing {
             let bundle = &self.bundles[id as usize];
             let (mut bottleneck, mut level) = (NONE, bundle.cap);
             for term in &self.terms[bundle.terms()] {
-                let offer = self.links[term.link as usize].offer();
+                let mut offer = self.links[term.link as usize].offer();
+                // A link that only seats a crowd should not take it over from its bottleneck.
+                if let Some(crowd) = self.seated_crowd(term.link)
+                    && self.links[term.link as usize].members == 0
+                {
+                    offer = offer.max(crowd.level * (1.0 + TOLERANCE));
+                }
                 if offer < level * (1.0 - TOLERANCE / 4.0) {
                     (bottleneck, level) = (term.link, offer);
                 }

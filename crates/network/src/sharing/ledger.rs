@@ -2,7 +2,7 @@
 
 use raddle_platform::LinkId;
 
-use super::{Link, Sharing, State, Term};
+use super::{Bundle, Link, Sharing, State, Term};
 use crate::{BundleId, NONE};
 
 #[inline]
@@ -24,12 +24,30 @@ pub(super) fn remove_term(terms: &mut [Term], first: &mut u32, index: usize) {
 }
 
 impl Link {
-    /// Follows any change of its load.
+    /// Changes its load, for bundles that are now at `level`.
     #[inline]
-    fn note_change(&mut self, id: LinkId, suspects: &mut Vec<LinkId>) {
+    pub(super) fn add_load(
+        &mut self,
+        id: LinkId,
+        load: f64,
+        level: f64,
+        suspects: &mut Vec<LinkId>,
+    ) {
+        self.load += load;
+        self.highest = if level > self.highest { level } else { self.highest };
         if !self.is_suspect && (self.members > 0 || self.is_overloaded()) {
             self.is_suspect = true;
             suspects.push(id);
+        }
+    }
+}
+
+impl Bundle {
+    #[inline]
+    pub(super) fn note_change(&mut self, id: BundleId, changed: &mut Vec<BundleId>) {
+        if !self.is_changed {
+            self.is_changed = true;
+            changed.push(id);
         }
     }
 }
@@ -64,13 +82,17 @@ impl Sharing {
             let term = self.terms[index];
             let link = &mut self.links[term.link as usize];
             remove_term(&mut self.terms, &mut link.first_term, index);
-            if link.first_term == NONE && link.members == 0 {
+            if link.first_term == NONE && link.crowd == NONE {
                 // Rounding errors end here.
                 (link.load, link.weight, link.unplaced_weight, link.highest) = (0.0, 0.0, 0.0, 0.0);
             } else {
                 link.weight -= term.share * bundle.weight;
-                link.load -= term.share * bundle.weight * bundle.booked;
-                link.note_change(term.link, &mut self.suspects);
+                link.add_load(
+                    term.link,
+                    -term.share * bundle.weight * bundle.booked,
+                    0.0,
+                    &mut self.suspects,
+                );
             }
         }
     }
@@ -82,26 +104,16 @@ impl Sharing {
         if let Some(link) = self.links.get_mut(bottleneck as usize) {
             link.level = level;
         }
-        self.book(id, level, State::Placed);
-    }
-
-    #[inline]
-    pub(super) fn book(&mut self, id: BundleId, level: f64, state: State) {
         let bundle = &mut self.bundles[id as usize];
         let rate_change = bundle.weight * (level - bundle.booked);
         let placed_weight = if bundle.state == State::Arriving { bundle.weight } else { 0.0 };
-        (bundle.booked, bundle.state) = (level, state);
+        (bundle.booked, bundle.state) = (level, State::Placed);
         for term in &self.terms[bundle.terms()] {
             let link = &mut self.links[term.link as usize];
-            link.load += term.share * rate_change;
             link.unplaced_weight -= term.share * placed_weight;
-            link.highest = if level > link.highest { level } else { link.highest };
-            link.note_change(term.link, &mut self.suspects);
+            link.add_load(term.link, term.share * rate_change, level, &mut self.suspects);
         }
-        if !bundle.is_changed {
-            bundle.is_changed = true;
-            self.changed_bundles.push(id);
-        }
+        bundle.note_change(id, &mut self.changed_bundles);
     }
 
     #[inline]

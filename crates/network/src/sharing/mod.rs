@@ -32,7 +32,7 @@ use std::ops::Range;
 use raddle_platform::LinkId;
 
 use crate::{BundleId, NONE};
-use crowds::Crowd;
+use crowds::{Crowd, Seat};
 use repair::Claim;
 
 pub type CrowdId = u32;
@@ -51,7 +51,7 @@ pub enum Pace {
 #[repr(align(64))]
 struct Link {
     capacity: f64,
-    /// What its bundles have booked, but for its own crowd.
+    /// What its bundles have booked.
     load: f64,
     /// The load that a level of 1 would make: of all its bundles, and of those without a level yet.
     weight: f64,
@@ -60,9 +60,10 @@ struct Link {
     level: f64,
     /// No booking on it is at a higher level.
     highest: f64,
-    /// The list of its bundles, but for its own crowd.
+    /// The list of its bundles, but for those in its seat.
     first_term: u32,
     members: u32,
+    /// The crowd that has its seat, or `NONE`.
     crowd: CrowdId,
     /// Whether it is in `suspects` or `unsound`.
     is_suspect: bool,
@@ -113,6 +114,10 @@ pub struct Sharing {
     terms: Vec<Term>,
     crowds: Vec<Crowd>,
     free_crowds: Vec<CrowdId>,
+    /// By link.
+    seats: Vec<Seat>,
+    /// By term, for crowded bundles.
+    is_seated: Vec<bool>,
     is_stale: bool,
     /// How many terms the bundles on the links have.
     terms_in_use: usize,
@@ -150,8 +155,7 @@ impl Link {
     /// Whether its sums prove that it meets the condition.
     fn is_sound(&self) -> bool {
         let is_full = self.load >= self.capacity * (1.0 - TOLERANCE);
-        let is_bottleneck =
-            is_full && self.highest <= self.level * (1.0 + TOLERANCE) && self.crowd == NONE;
+        let is_bottleneck = is_full && self.highest <= self.level * (1.0 + TOLERANCE);
         !self.is_overloaded() && (self.members == 0 || is_bottleneck)
     }
 
@@ -169,7 +173,8 @@ impl Bundle {
 
 impl Sharing {
     pub fn new(capacities: impl Iterator<Item = f64>) -> Self {
-        Self { links: capacities.map(Link::idle).collect(), ..Self::default() }
+        let links: Vec<_> = capacities.map(Link::idle).collect();
+        Self { seats: vec![Seat::EMPTY; links.len()], links, ..Self::default() }
     }
 
     /// Gives a bundle of no weight its links, each once, and its cap.
@@ -185,6 +190,7 @@ impl Sharing {
             bundle.first_term =
                 u32::try_from(self.terms.len()).expect("too many messages in flight");
             self.terms.resize(self.terms.len() + bundle.term_room as usize, Term::default());
+            self.is_seated.resize(self.terms.len(), false);
         }
         for (term, &(link, share)) in self.terms[bundle.terms()].iter_mut().zip(shares) {
             *term = Term { share, link, bundle: id, next: NONE, previous: NONE };

@@ -67,7 +67,7 @@ impl Sharing {
         let mut visited = 0;
         while let Some(&link) = links.get(visited) {
             visited += 1;
-            self.disperse_crowd_below(link, f64::INFINITY);
+            self.clear_seat(link);
             while let Some(&Term { bundle, .. }) =
                 self.terms.get(self.links[link as usize].first_term as usize)
             {

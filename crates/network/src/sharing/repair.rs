@@ -18,17 +18,24 @@ pub(super) struct Claim {
     weight: f64,
     /// Its cap if it is a member, and otherwise the level to which something else holds it.
     limit: f64,
-    pub bundle: BundleId,
+    /// `NONE` for a seat.
+    bundle: BundleId,
     is_member: bool,
 }
 
-/// The level that fills `capacity` if each claim takes it, or its limit where that is lower, and
-/// `unlimited_weight` takes it regardless. Infinite if nothing does.
-fn water_level(capacity: f64, unlimited_weight: f64, claims: &[Claim]) -> f64 {
+impl Claim {
+    fn is_held_at(&self, level: f64) -> bool {
+        self.limit > level * (1.0 + TOLERANCE / 2.0)
+    }
+}
+
+/// The level that fills `capacity` if each claim takes it, or its limit where that is lower.
+/// Infinite if there is none.
+fn water_level(capacity: f64, claims: &[Claim]) -> f64 {
     // Newton's method on a concave polyline: the level rises until it passes no further limit.
     let mut level = 0.0;
     loop {
-        let (mut room, mut weight, mut next_limit) = (capacity, unlimited_weight, f64::INFINITY);
+        let (mut room, mut weight, mut next_limit) = (capacity, 0.0, f64::INFINITY);
         for claim in claims {
             if claim.limit < level {
                 room -= claim.weight * claim.limit;
@@ -74,6 +81,10 @@ impl Sharing {
                 link.is_suspect = false;
             } else {
                 let level = if link.members > 0 { link.level } else { link.even_level() };
+                // A seated crowd may yet be lowered by its bottleneck, which must come first.
+                let seated =
+                    self.crowds.get(link.crowd as usize).filter(|crowd| crowd.bottleneck != id);
+                let level = seated.map_or(level, |crowd| level.max(crowd.level.next_up()));
                 self.unsound.push(Reverse((level.to_bits(), id)));
             }
         }
@@ -83,11 +94,13 @@ impl Sharing {
     fn share_out(&mut self, id: LinkId) {
         let level = self.find_level(id);
         let claims = mem::take(&mut self.claims);
-        let (mut load, mut weight, mut highest) = (0.0, self.crowd_weight(id), 0f64);
+        let (mut load, mut weight, mut highest) = (0.0, 0.0, 0.0);
         for claim in &claims {
-            let is_held = claim.limit > level * (1.0 + TOLERANCE / 2.0);
+            let is_held = claim.is_held_at(level);
             let booked = if is_held { level } else { claim.limit };
-            if is_held || claim.is_member {
+            if is_held && claim.bundle == NONE {
+                self.set_crowd_level(self.links[id as usize].crowd, level);
+            } else if is_held || claim.is_member {
                 self.place(claim.bundle, if is_held { id } else { NONE }, booked);
             }
             load += claim.weight * booked;
@@ -96,7 +109,10 @@ impl Sharing {
         }
         let link = &mut self.links[id as usize];
         (link.load, link.weight, link.highest) = (load, weight, highest);
-        self.update_crowd(id, level, &claims);
+        self.gather_crowd(
+            id,
+            claims.iter().map(|claim| claim.bundle).filter(|&bundle| bundle != NONE),
+        );
         self.claims = claims;
     }
 
@@ -120,11 +136,18 @@ impl Sharing {
                 });
                 index = term.next;
             }
-            let level =
-                water_level(self.links[id as usize].capacity, self.crowd_weight(id), &self.claims);
-            if !self.disperse_crowd_below(id, level) {
+            let seat = self.seated_crowd(id).map(|crowd| {
+                let is_member = crowd.bottleneck == id;
+                let limit = if is_member { crowd.ceiling } else { crowd.level };
+                Claim { weight: self.seats[id as usize].weight, limit, bundle: NONE, is_member }
+            });
+            self.claims.extend(seat);
+            let level = water_level(self.links[id as usize].capacity, &self.claims);
+            // A crowd stays together only while its own bottleneck, and no other, holds it back.
+            if seat.is_none_or(|seat| seat.is_held_at(level) == seat.is_member) {
                 return level;
             }
+            self.clear_seat(id);
         }
     }
 }

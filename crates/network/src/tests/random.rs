@@ -47,6 +47,24 @@ fn cluster() -> impl Strategy<Value = Table> {
     )
 }
 
+/// Hosts hang off a chain of equal links, so the routes to one end are nested.
+fn chain() -> impl Strategy<Value = Table> {
+    (link(&[1e6]), link(&[1e6, 1e6, 1.2e6, 4e7])).prop_map(|(trunk, host_link)| {
+        let links = [vec![trunk; 3], vec![host_link; HOSTS as usize]].concat();
+        let route = |(from, to): (HostId, HostId)| {
+            (
+                (from, to),
+                [3 + from]
+                    .into_iter()
+                    .chain(from.min(to) / 3..from.max(to) / 3)
+                    .chain([3 + to])
+                    .collect(),
+            )
+        };
+        Table { links, routes: pairs().map(route).collect() }
+    })
+}
+
 fn model() -> impl Strategy<Value = Model> {
     let weight_s = select(&[None, Some(0.0), Some(8775.0)]);
     (weight_s, select(&[None, Some(40.0), Some(4e6)]), select(&[0.0, 0.05]), select(&[0, 16]))
@@ -84,7 +102,7 @@ proptest! {
 
     #[test]
     fn messages_arrive_as_in_the_plain_model(
-        fabric in prop_oneof![tangle(), cluster()],
+        fabric in prop_oneof![tangle(), cluster(), chain()],
         model in model(),
         messages in traffic(),
     ) {
