@@ -23,6 +23,24 @@ pub enum NotLoadable {
     OtherArchitecture,
 }
 
+/// What the kernel reads in order to map a file.
+pub struct Layout {
+    pub entry: usize,
+    pub headers_offset: usize,
+    pub headers: usize,
+    pub loads: Vec<Load>,
+}
+
+pub struct Load {
+    pub address: usize,
+    pub offset: usize,
+    pub file_bytes: usize,
+    pub memory_bytes: usize,
+    pub alignment: usize,
+    pub is_writable: bool,
+    pub is_executable: bool,
+}
+
 pub struct ElfFile<Bytes = Mmap> {
     bytes: Bytes,
 }
@@ -56,6 +74,30 @@ impl<Bytes: AsRef<[u8]>> ElfFile<Bytes> {
         let segment =
             self.segments().iter().find(|segment| segment.p_type.get(LE) == elf::PT_INTERP)?;
         self.image().contents(segment)?.split(|&byte| byte == 0).next()
+    }
+
+    pub fn is_position_independent(&self) -> bool {
+        self.header().is_some_and(|header| header.e_type(LE) == elf::ET_DYN)
+    }
+
+    pub fn layout(&self) -> Option<Layout> {
+        let header = self.header()?;
+        let loads = self.segments().iter().filter(|segment| segment.p_type.get(LE) == elf::PT_LOAD);
+        let load = |segment: &Segment| Load {
+            address: segment.p_vaddr.get(LE) as usize,
+            offset: segment.p_offset.get(LE) as usize,
+            file_bytes: segment.p_filesz.get(LE) as usize,
+            memory_bytes: segment.p_memsz.get(LE) as usize,
+            alignment: segment.p_align.get(LE) as usize,
+            is_writable: segment.p_flags.get(LE) & elf::PF_W != 0,
+            is_executable: segment.p_flags.get(LE) & elf::PF_X != 0,
+        };
+        Some(Layout {
+            entry: header.e_entry(LE) as usize,
+            headers_offset: header.e_phoff(LE) as usize,
+            headers: self.segments().len(),
+            loads: loads.map(load).collect(),
+        })
     }
 
     pub fn dynamic(&self) -> Option<Dynamic<'_>> {

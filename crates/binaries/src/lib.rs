@@ -10,7 +10,7 @@ mod loaded;
 mod search;
 
 pub use dynamic::{Dynamic, Import, Requirement};
-pub use file::{ElfFile, NotLoadable};
+pub use file::{ElfFile, Layout, Load, NotLoadable};
 #[cfg(feature = "lines")]
 pub use lines::{Position, positions};
 pub use loaded::{LoadedObject, for_each_loaded_object, load_count, locate};

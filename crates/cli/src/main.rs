@@ -8,6 +8,7 @@ mod common;
 mod graph;
 mod places;
 mod run;
+mod sim;
 mod topo;
 
 use std::ffi::c_int;
@@ -21,7 +22,7 @@ use crate::common::{Outcome, SUCCESS, complain, print};
 #[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
 unsafe extern "C" {}
 
-/// Shows a machine, places programs on it, and runs them on a faster OpenMP runtime
+/// Places, runs, measures and simulates OpenMP and MPI programs without recompiling them
 #[derive(Parser)]
 #[command(name = "raddle", version)]
 enum Command {
@@ -33,6 +34,8 @@ enum Command {
     Places(places::Options),
     /// Record a program's OpenMP tasks, and predict its time on more cores
     Graph(graph::Options),
+    /// Run an MPI program on a simulated cluster, and say how long it would take there
+    Sim(sim::Options),
     /// Lay out the libraries and headers, for linking against them directly
     Install {
         /// The folder to put them under
@@ -43,7 +46,11 @@ enum Command {
 
 #[unsafe(no_mangle)]
 extern "C" fn main() -> c_int {
-    execute(Command::parse()).unwrap_or_else(|error| {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    if arguments.get(1).is_some_and(|command| command == "sim") {
+        sim::respell(&mut arguments[2..]);
+    }
+    execute(Command::parse_from(arguments)).unwrap_or_else(|error| {
         complain(error.to_string());
         error.exit_status()
     })
@@ -55,6 +62,7 @@ fn execute(command: Command) -> Outcome {
         Command::Topo(options) => options.execute(),
         Command::Places(options) => options.execute(),
         Command::Graph(options) => options.execute(),
+        Command::Sim(options) => options.execute(),
         Command::Install { prefix } => {
             let folder = raddle_launch::install(&prefix)?;
             print(|out| writeln!(out, "Installed the OpenMP runtime in {}", folder.display()))?;

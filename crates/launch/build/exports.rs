@@ -19,9 +19,33 @@ const MISSING: &str = "raddle_missing_entry_point";
 /// Marks a function that takes the place of another under LLVM's version.
 const LLVM_VARIANT: &str = "llvm_";
 
+const CLOCKS: [&str; 20] = [
+    "clock",
+    "clock_gettime",
+    "clock_nanosleep",
+    "getrusage",
+    "gettimeofday",
+    "nanosleep",
+    "poll",
+    "pthread_cond_clockwait",
+    "pthread_cond_timedwait",
+    "pthread_mutex_clocklock",
+    "pthread_mutex_timedlock",
+    "select",
+    "sem_clockwait",
+    "sem_timedwait",
+    "sleep",
+    "thrd_sleep",
+    "time",
+    "times",
+    "timespec_get",
+    "usleep",
+];
+
 pub struct Scripts {
     pub versions: String,
     pub aliases: String,
+    pub flags: &'static [&'static str],
 }
 
 /// One function. With no version, it answers to every version that another library gives it.
@@ -29,6 +53,7 @@ pub fn only(name: &str) -> Result<Scripts> {
     Ok(Scripts {
         versions: format!("{{ global: {name}; local: *; }};"),
         aliases: format!("EXTERN({name})"),
+        flags: &[],
     })
 }
 
@@ -74,7 +99,29 @@ pub fn openmp(archive: &[u8]) -> Result<Scripts> {
     }
     // In a version of its own, since it would hide the aliases of any version that it stood in.
     versions += "RADDLE_PRIVATE {\n  local: *;\n};\n";
-    Ok(Scripts { versions, aliases })
+    Ok(Scripts { versions, aliases, flags: &[] })
+}
+
+/// MPI's names, each with its `PMPI_` twin, and the C library's clocks.
+pub fn mpi(archive: &[u8]) -> Result<Scripts> {
+    macro_rules! pairs {
+        ($($name:ident = $target:ident)*) => {
+            [$((concat!("MPI_", stringify!($name)), concat!("MPI_", stringify!($target)))),*]
+        };
+    }
+    let defined = defined_names(archive)?;
+    let own = defined.iter().filter(|name| name.starts_with("MPI")).map(|&name| (name, name));
+    let (mut names, mut aliases) = (CLOCKS.join("; "), format!("EXTERN({})\n", CLOCKS.join(" ")));
+    for (name, target) in own.chain(raddle_mpi_table::synonyms!(pairs)) {
+        write!(names, "; {name}; P{name}")?;
+        writeln!(aliases, "EXTERN({target})\nP{name} = {target};")?;
+        if name != target {
+            writeln!(aliases, "{name} = {target};")?;
+        }
+    }
+    // `initfirst`: a rank's image is copied before any other constructor has run.
+    let flags = &["-Wl,-z,initfirst,-z,noseparate-code"];
+    Ok(Scripts { versions: format!("{{ global: {names}; local: *; }};"), aliases, flags })
 }
 
 fn defined_names(archive: &[u8]) -> Result<BTreeSet<&str>> {

@@ -18,10 +18,11 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 type MakeScripts = fn(&[u8]) -> Result<Scripts>;
 
 /// Each library's crate, its soname, and what it exports.
-const LIBRARIES: [(&str, &str, MakeScripts); 3] = [
+const LIBRARIES: [(&str, &str, MakeScripts); 4] = [
     ("omp-abi", raddle_omp_table::LIBRARY, exports::openmp),
     ("pin", "libraddle-pin.so", |_| exports::only("pthread_create")),
     ("probe", "libraddle-probe.so", |_| exports::only("ompt_start_tool")),
+    ("mpi-abi", raddle_mpi_table::STAND_INS[0], exports::mpi),
 ];
 
 fn main() -> Result<()> {
@@ -54,6 +55,7 @@ fn link(archive: &Path, soname: &str, scripts: MakeScripts, library: &Path) -> R
     command.current_dir(folder).args(["-shared", "-o"]).arg(library).arg("aliases.ld").arg(archive);
     command.args(["-static-libgcc", "-Wl,--as-needed", "-lpthread", "-ldl"]);
     command.arg(format!("-Wl,-soname,{soname},--version-script=versions.map"));
+    command.args(scripts.flags);
     // `nodelete`: worker threads outlive a `dlclose`.
     command.arg("-Wl,-z,nodelete,-z,defs,-z,now,-z,relro,-z,noexecstack");
     run(command.arg("-Wl,-Bsymbolic,--gc-sections,--strip-debug,-O1"))

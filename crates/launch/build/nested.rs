@@ -7,15 +7,18 @@ use std::{env, fs};
 use crate::{Result, run};
 
 /// The crates that go into the libraries.
-const CRATES: [&str; 10] = [
+const CRATES: [&str; 13] = [
     "binaries",
     "dependences",
+    "mpi-abi",
+    "mpi-table",
     "omp",
     "omp-abi",
     "omp-sync",
     "omp-table",
     "pin",
     "probe",
+    "rank-link",
     "topology",
     "trace",
 ];

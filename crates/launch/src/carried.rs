@@ -14,7 +14,10 @@ struct Aligned<Bytes: ?Sized>(Bytes);
 static RUNTIME: &Aligned<[u8]> = &Aligned(*include_bytes!(concat!(env!("OUT_DIR"), "/omp-abi.so")));
 static PIN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/pin.so"));
 static PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe.so"));
+static MPI: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/mpi-abi.so"));
 
+/// Apart from the rest, so that a search path can bring in one without the other.
+pub(crate) const MPI_FOLDER: &str = "mpi";
 pub(crate) const PROBE_LIBRARY: &str = env!("PROBE_LIBRARY");
 pub(crate) const PIN_LIBRARY: &str = env!("PIN_LIBRARY");
 /// Tells this build's libraries from any others.
@@ -32,17 +35,30 @@ pub(crate) fn is_complete(folder: &Path) -> bool {
     STAND_INS.iter().all(|name| is_whole(name, runtime()))
         && is_whole(PIN_LIBRARY, PIN)
         && is_whole(PROBE_LIBRARY, PROBE)
+        && raddle_mpi_table::STAND_INS
+            .iter()
+            .all(|name| is_whole(&format!("{MPI_FOLDER}/{name}"), MPI))
 }
 
 /// Each entry appears whole or not at all, so any number of processes can do this at once.
 pub(crate) fn lay_out(folder: &Path) -> Result<(), Error> {
-    let failure = |path: &Path, source| Error::Write { path: path.into(), source };
-    fs::create_dir_all(folder).map_err(|source| failure(folder, source))?;
-    write_whole(&folder.join(LIBRARY), runtime(), 0o755)?;
+    lay_out_one(folder, LIBRARY, runtime(), &STAND_INS)?;
     write_whole(&folder.join(PIN_LIBRARY), PIN, 0o755)?;
     write_whole(&folder.join(PROBE_LIBRARY), PROBE, 0o755)?;
-    STAND_INS.iter().map(|name| folder.join(name)).try_for_each(|path| {
-        let link = tempfile::Builder::new().make_in(folder, |link| symlink(LIBRARY, link));
+    lay_out_one(
+        &folder.join(MPI_FOLDER),
+        raddle_mpi_table::LIBRARY,
+        MPI,
+        &raddle_mpi_table::STAND_INS,
+    )
+}
+
+fn lay_out_one(folder: &Path, name: &str, library: &[u8], stand_ins: &[&str]) -> Result<(), Error> {
+    let failure = |path: &Path, source| Error::Write { path: path.into(), source };
+    fs::create_dir_all(folder).map_err(|source| failure(folder, source))?;
+    write_whole(&folder.join(name), library, 0o755)?;
+    stand_ins.iter().map(|name| folder.join(name)).try_for_each(|path| {
+        let link = tempfile::Builder::new().make_in(folder, |link| symlink(name, link));
         link.and_then(|link| Ok(link.persist(&path)?)).map_err(|source| failure(&path, source))
     })
 }

@@ -10,7 +10,7 @@ use raddle_omp_table::{LIBRARY, is_replaced_runtime};
 use raddle_topology::places::Place;
 use raddle_topology::{CpuSet, pin};
 
-use crate::carried::{PIN_LIBRARY, PROBE_LIBRARY};
+use crate::carried::{MPI_FOLDER, PIN_LIBRARY, PROBE_LIBRARY};
 use crate::openmp_places;
 
 const PRELOAD: &str = "LD_PRELOAD";
@@ -83,12 +83,26 @@ impl Environment {
         self.0.insert(raddle_trace::FOLDER_VARIABLE, Some(trace_folder.into()));
     }
 
-    /// Every variable as `NAME=value`.
-    pub(crate) fn assignments(&self) -> impl Iterator<Item = OsString> {
+    /// The preload puts the library's clocks before the C library's, in programs that load MPI late too.
+    pub(crate) fn add_mpi(&mut self, folder: &Path) {
+        let folder = folder.join(MPI_FOLDER);
+        self.remove_preload(raddle_mpi_table::LIBRARY);
+        self.preload(&folder.join(raddle_mpi_table::LIBRARY));
+        self.prepend(LIBRARY_PATH, folder.into_os_string().into_vec());
+        // Lines can be put in order only if they are written when they are printed.
+        self.0.insert("PYTHONUNBUFFERED", Some("1".into()));
+    }
+
+    pub(crate) fn variables(&self) -> impl Iterator<Item = (OsString, OsString)> {
         let kept = env::vars_os()
             .filter(|(name, _)| !name.to_str().is_some_and(|name| self.0.contains_key(name)));
         let changed = self.0.iter().filter_map(|(name, value)| Some((name.into(), value.clone()?)));
-        kept.chain(changed).map(|(mut name, value): (OsString, _)| {
+        kept.chain(changed)
+    }
+
+    /// Every variable as `NAME=value`.
+    pub(crate) fn assignments(&self) -> impl Iterator<Item = OsString> {
+        self.variables().map(|(mut name, value)| {
             name.extend([OsStr::new("="), &value]);
             name
         })

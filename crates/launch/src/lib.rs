@@ -5,6 +5,7 @@ mod carried;
 mod environment;
 mod files;
 mod install;
+mod mpi;
 mod placement;
 mod preview;
 mod recording;
@@ -17,6 +18,7 @@ use std::path::PathBuf;
 
 pub use files::{check_writable, write_whole};
 pub use install::install;
+pub use mpi::with_simulated_mpi;
 pub use placement::{Placement, openmp_places};
 pub use preview::Preview;
 pub use recording::Recording;

@@ -114,7 +114,7 @@ impl Prepared<'_> {
 }
 
 /// The file that a shell would run.
-fn locate(name: &OsStr) -> Result<PathBuf, Error> {
+pub(crate) fn locate(name: &OsStr) -> Result<PathBuf, Error> {
     let candidates = if name.as_bytes().contains(&b'/') {
         vec![name.into()]
     } else {

@@ -33,21 +33,11 @@ pub(crate) fn obstacle(program: &Path, library_path: Option<&OsStr>) -> Option<O
     };
     let about =
         |object: &Path, need: &Need| Obstacle { cause: cause(object, need), bars_preloads: false };
-    let sealed = |what: &str| Some(Obstacle { cause: cause(program, &what), bars_preloads: true });
-    let file = match ElfFile::open(program) {
-        Err(NotLoadable::OtherArchitecture) => return sealed("is built for another architecture"),
-        // A script's needs show once it runs, and the runtime checks them then.
-        Err(NotLoadable::NotElf) => return None,
-        file => file.ok(),
-    };
-    if gains_privileges(program) {
-        return sealed("is setuid, setgid or has capabilities");
+    if let Some(seal) = seal(program) {
+        return Some(Obstacle { cause: cause(program, &seal), bars_preloads: true });
     }
-    let file = file?;
-    let Some(interpreter) = file.interpreter() else { return sealed("is statically linked") };
-    if !interpreter.rsplit(|&byte| byte == b'/').next()?.starts_with(b"ld-linux") {
-        return sealed("does not use glibc");
-    }
+    // A script's needs show once it runs, and the runtime checks them then.
+    let file = ElfFile::open(program).ok()?;
     // raddle itself has the marks too, right here.
     let has_marks = || file.mentions_any(&RUNTIME_MARKS) && !file.mentions_any(&[LIBRARY]);
     if !file.dynamic()?.needed().any(is_replaced_runtime) && has_marks() {
@@ -63,6 +53,22 @@ pub(crate) fn obstacle(program: &Path, library_path: Option<&OsStr>) -> Option<O
             .map_or(ControlFlow::Continue(()), |need| ControlFlow::Break(about(path, &need)))
     });
     outcome.break_value()
+}
+
+/// Why no library can be brought into a program.
+pub(crate) fn seal(program: &Path) -> Option<&'static str> {
+    let file = match ElfFile::open(program) {
+        Err(NotLoadable::OtherArchitecture) => return Some("is built for another architecture"),
+        Err(NotLoadable::NotElf) => return None,
+        file => file.ok(),
+    };
+    if gains_privileges(program) {
+        return Some("is setuid, setgid or has capabilities");
+    }
+    let file = file?;
+    let Some(interpreter) = file.interpreter() else { return Some("is statically linked") };
+    let loader = interpreter.rsplit(|&byte| byte == b'/').next()?;
+    (!loader.starts_with(b"ld-linux")).then_some("does not use glibc")
 }
 
 /// The loader ignores our variables for such a program.

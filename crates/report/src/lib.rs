@@ -2,5 +2,6 @@
 
 pub mod graph;
 pub mod machine;
+pub mod sim;
 mod table;
 mod words;

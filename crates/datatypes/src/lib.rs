@@ -1,0 +1,10 @@
+//! MPI's datatypes and predefined operations.
+
+mod arrays;
+mod datatype;
+mod long_double;
+mod operations;
+
+pub use arrays::{Axis, Distribution, array_part};
+pub use datatype::{Block, DEEPEST, Datatype, TooLarge};
+pub use operations::{Kernel, Operation};

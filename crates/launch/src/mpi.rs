@@ -1,0 +1,66 @@
+//! Getting a program ready to run on the simulator's MPI library.
+
+use std::ffi::OsString;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use raddle_binaries::{ElfFile, visit_dependencies};
+use raddle_mpi_table::{STAND_INS, foreign_mpi};
+
+use crate::environment::{Environment, LIBRARY_PATH};
+use crate::{Error, cache, run, verdict};
+
+/// Text in the constants of MPICH, of Open MPI, and of their launchers.
+const MPI_MARKS: [&str; 2] = ["MPIR_CVAR_", "OMPI_MCA_"];
+
+/// Returns the program's file and its environment.
+pub fn with_simulated_mpi(
+    command: &[OsString],
+) -> Result<(PathBuf, Vec<(OsString, OsString)>), Error> {
+    let program = run::locate(&command[0])?;
+    let mut environment = Environment::default();
+    if let Some(cause) = obstacle(&program, &environment) {
+        return Err(Error::Input(format!(
+            "{} {cause}",
+            program.display().to_string().escape_debug()
+        )));
+    }
+    let folder = cache::library_folder().map_err(|causes| {
+        Error::Input(format!("raddle's libraries have no place to go ({causes})"))
+    })?;
+    environment.add_mpi(&folder);
+    Ok((program, environment.variables().collect()))
+}
+
+fn obstacle(program: &Path, environment: &Environment) -> Option<String> {
+    let file = ElfFile::open(program).ok();
+    let foreign = file.as_ref().and_then(|file| {
+        let is_replaced = |library: &str| STAND_INS.contains(&library);
+        let found = visit_dependencies(
+            program,
+            file,
+            environment.get(LIBRARY_PATH).as_deref(),
+            is_replaced,
+            |_, object| {
+                let foreign = object
+                    .needed()
+                    .find_map(|library| Some(format!("{} ({library})", foreign_mpi(library)?)));
+                foreign.map_or(ControlFlow::Continue(()), ControlFlow::Break)
+            },
+        );
+        found.break_value()
+    });
+    let is_dynamic_mpi = |file: &ElfFile| {
+        file.dynamic()
+            .is_some_and(|dynamic| dynamic.needed().any(|library| STAND_INS.contains(&library)))
+    };
+    if let Some(mpi) = foreign {
+        Some(format!("is built for {mpi}, whose ABI raddle lacks; build it with MPICH's mpicc"))
+    } else if let Some(seal) = verdict::seal(program) {
+        Some(format!("{seal}, so its MPI cannot be replaced"))
+    } else {
+        let has_own =
+            file.is_some_and(|file| !is_dynamic_mpi(&file) && file.mentions_any(&MPI_MARKS));
+        has_own.then(|| "is an MPI launcher, or has an MPI linked into it; give the program itself, linked with MPICH's shared library".into())
+    }
+}

@@ -1,0 +1,12 @@
+//! The MPI entry points and the clocks of a simulated rank.
+//!
+//! Every rank has a copy of this library, so it keeps next to nothing: each function forwards its
+//! arguments to the engine. It is preloaded into wrapper scripts too, and does nothing there.
+
+#![allow(clippy::missing_safety_doc, reason = "the contracts are MPI's and the C library's")]
+
+mod clocks;
+mod engine;
+mod entry_points;
+mod sleeps;
+mod start;

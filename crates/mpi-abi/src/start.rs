@@ -1,0 +1,141 @@
+//! Becoming a rank.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ptr::{null, null_mut};
+use std::sync::Mutex;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use raddle_binaries::for_each_loaded_object;
+use raddle_mpi_table::{STAND_INS, foreign_mpi};
+use raddle_rank_link::{AT_ENGINE, MAILBOXES_VARIABLE, Mailbox, RANK_VARIABLE, ask};
+
+use crate::clocks;
+use crate::engine::{self, MAIN_THREAD, SEAT};
+
+unsafe extern "C" {
+    static __ehdr_start: u8;
+    static stdout: *mut libc::FILE;
+    fn __register_atfork(
+        prepare: Option<extern "C" fn()>,
+        parent: Option<extern "C" fn()>,
+        child: Option<extern "C" fn()>,
+        library: *const c_void,
+    ) -> c_int;
+}
+
+/// As the process began. The program may change its own copy.
+static ENVIRONMENT: AtomicPtr<*const c_char> = AtomicPtr::new(null_mut());
+
+/// The library is linked so that this runs before any other constructor, even the C library's.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static CONSTRUCTOR: extern "C" fn(c_int, usize, *mut *const c_char) = start;
+
+extern "C" fn start(_: c_int, _: usize, environment: *mut *const c_char) {
+    ENVIRONMENT.store(environment, Relaxed);
+    MAIN_THREAD.store(engine::this_thread(), Relaxed);
+    // SAFETY: it has no conditions.
+    SEAT.engine.store(unsafe { libc::getauxval(AT_ENGINE) } as *mut usize, Relaxed);
+    if engine::is_attached() {
+        let date =
+            engine::call(&[ask::BORN, &raw const SEAT as u64, &raw const __ehdr_start as u64]);
+        clocks::start_on(date);
+        settle();
+    } else if is_linked_with_mpi()
+        && let Ok(date) = attach()
+    {
+        clocks::start_on(date);
+    }
+}
+
+/// Ends a program that is built for another ABI, which would be given our functions all the same.
+fn is_linked_with_mpi() -> bool {
+    let mut is_linked = false;
+    for_each_loaded_object(|object| {
+        for library in object.dynamic().iter().flat_map(|dynamic| dynamic.needed()) {
+            is_linked |= STAND_INS.contains(&library);
+            if let Some(mpi) = foreign_mpi(library) {
+                give_up(&["it is built for ", mpi, ", whose ABI raddle lacks"]);
+            }
+        }
+    });
+    is_linked
+}
+
+/// For a program that loads its MPI itself.
+#[cold]
+pub(crate) fn attach_late() {
+    static ATTACHING: Mutex<()> = Mutex::new(());
+    let _alone = ATTACHING.lock();
+    if engine::is_attached() {
+        return;
+    }
+    is_linked_with_mpi();
+    clocks::go_on_from_now();
+    if let Err(cause) = attach() {
+        give_up(&[cause]);
+    }
+}
+
+fn give_up(cause: &[&str]) -> ! {
+    for part in ["raddle: this process cannot use MPI: "].iter().chain(cause).chain(&["\n"]) {
+        // SAFETY: it only reads the text.
+        unsafe { libc::write(2, part.as_ptr().cast(), part.len()) };
+    }
+    // SAFETY: it has no conditions.
+    unsafe { libc::_exit(2) }
+}
+
+/// Returns the date on which the run began.
+fn attach() -> Result<u64, &'static str> {
+    let mailbox = mailbox().ok_or("it was not started by `raddle sim`, or cannot reach it")?;
+    let process = std::process::id() as i32;
+    // It is ours already after an `exec`.
+    if mailbox.process.compare_exchange(0, process, Relaxed, Relaxed).is_err_and(|id| id != process)
+    {
+        return Err("another process has been this rank already");
+    }
+    // SAFETY: it affects only this process, which must not outlive a wrapper that is killed.
+    unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
+    settle();
+    let proof = clocks::real(libc::CLOCK_MONOTONIC) as u64;
+    let reply = mailbox.exchange(&[ask::ATTACH, process as u64, &raw const proof as u64, proof]);
+    SEAT.mailbox.store((&raw const *mailbox).cast_mut(), Release);
+    Ok(reply.words[0])
+}
+
+fn settle() {
+    extern "C" fn detach() {
+        SEAT.mailbox.store(null_mut(), Relaxed);
+    }
+    // SAFETY: the stream is the C library's own, and the handler is never unloaded. Lines are written
+    // when they are complete, so that the engine can order them.
+    unsafe {
+        libc::setvbuf(stdout, null_mut(), libc::_IOLBF, 0);
+        __register_atfork(None, None, Some(detach), null());
+    }
+}
+
+fn mailbox() -> Option<&'static Mailbox> {
+    let rank: usize = variable(RANK_VARIABLE)?.to_str().ok()?.parse().ok()?;
+    let bytes = (rank + 1) * size_of::<Mailbox>();
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    // SAFETY: the path is terminated, and names the engine's array of mailboxes, which is all atomics.
+    unsafe {
+        let file = libc::open(variable(MAILBOXES_VARIABLE)?.as_ptr(), libc::O_RDWR);
+        let all = libc::mmap(null_mut(), bytes, access, libc::MAP_SHARED, file, 0);
+        libc::close(file);
+        (all != libc::MAP_FAILED).then(|| &*all.cast::<Mailbox>().add(rank))
+    }
+}
+
+fn variable(name: &str) -> Option<&'static CStr> {
+    // SAFETY: the loader gave us this array of terminated strings, which ends in null.
+    let entries = (0..).map(|index| unsafe { *ENVIRONMENT.load(Relaxed).add(index) });
+    entries.take_while(|entry| !entry.is_null()).find_map(|entry| {
+        // SAFETY: as above.
+        let entry = unsafe { CStr::from_ptr(entry) }.to_bytes_with_nul();
+        CStr::from_bytes_with_nul(entry.strip_prefix(name.as_bytes())?.strip_prefix(b"=")?).ok()
+    })
+}

@@ -1,0 +1,157 @@
+//! Data in a rank's memory.
+
+use std::ops::ControlFlow;
+use std::rc::Rc;
+
+use raddle_datatypes::Datatype;
+use raddle_mpi_table::constants::IN_PLACE;
+use raddle_rank_link::{BadAddress, Host, Place};
+
+use crate::errors::Result;
+use crate::rank::Rank;
+
+/// The most that the kernel takes in one call.
+const PIECES_AT_ONCE: usize = 1024;
+/// Linux maps nothing below this.
+const LOWEST_ADDRESS: u64 = 4096;
+/// A larger buffer is more than any rank has, so its count is garbage.
+const LARGEST: u64 = 1 << 40;
+
+#[derive(Clone, Default)]
+pub(crate) struct Buffer {
+    address: u64,
+    pub(crate) bytes: u64,
+    /// None if the data is one run.
+    layout: Option<Rc<Datatype>>,
+}
+
+impl Buffer {
+    #[inline]
+    pub(crate) fn new(address: u64, count: i32, datatype: &Rc<Datatype>) -> Result<Self> {
+        ensure!(count >= 0, ERR_COUNT, "the count is {count}");
+        let (bytes, first) = (
+            datatype.size().saturating_mul(count as u64),
+            address.wrapping_add_signed(datatype.data().start),
+        );
+        ensure!(bytes <= LARGEST, ERR_COUNT, "the buffer has {bytes} bytes");
+        ensure!(bytes == 0 || first >= LOWEST_ADDRESS, ERR_BUFFER, "the buffer is a null pointer");
+        ensure!(bytes == 0 || address != IN_PLACE, ERR_BUFFER, "MPI_IN_PLACE is not allowed here");
+        Ok(match bytes == 0 || datatype.is_one_run(count as u64) {
+            true => Self::run(first, bytes),
+            false => Self { address, bytes, layout: Some(datatype.clone()) },
+        })
+    }
+
+    pub(crate) fn run(address: u64, bytes: u64) -> Self {
+        Self { address, bytes, layout: None }
+    }
+
+    /// Where the data is, if it is one run.
+    #[inline]
+    pub(crate) fn place(&self, rank: u32) -> Option<Place> {
+        self.layout.is_none().then_some(Place { rank, address: self.address })
+    }
+
+    /// Fills `packed`, which may be shorter than the buffer.
+    #[inline]
+    pub(crate) fn read(&self, host: &dyn Host, rank: u32, packed: &mut [u8]) -> Result {
+        match self.place(rank) {
+            _ if packed.is_empty() => Ok(()),
+            Some(place) => host.read(place, packed),
+            None => self.in_batches(packed.len(), |pieces, part| {
+                host.gather(rank, pieces, &mut packed[part])
+            }),
+        }
+        .map_err(Into::into)
+    }
+
+    #[inline]
+    pub(crate) fn write(&self, host: &dyn Host, rank: u32, packed: &[u8]) -> Result {
+        match self.place(rank) {
+            _ if packed.is_empty() => Ok(()),
+            Some(place) => host.write(place, packed),
+            None => self
+                .in_batches(packed.len(), |pieces, part| host.scatter(rank, pieces, &packed[part])),
+        }
+        .map_err(Into::into)
+    }
+
+    pub(crate) fn pack(&self, host: &dyn Host, rank: u32) -> Result<Vec<u8>> {
+        let mut packed = Vec::new();
+        self.append_to(host, rank, &mut packed)?;
+        Ok(packed)
+    }
+
+    pub(crate) fn append_to(&self, host: &dyn Host, rank: u32, packed: &mut Vec<u8>) -> Result {
+        let (start, bytes) = (packed.len(), self.bytes as usize);
+        ensure!(
+            packed.try_reserve(bytes).is_ok(),
+            ERR_NO_MEM,
+            "there is no memory for {bytes} bytes of data"
+        );
+        packed.resize(start + bytes, 0);
+        self.read(host, rank, &mut packed[start..])
+    }
+
+    /// Gives `transfer` the runs of the first `bytes`, and their range in the packed data.
+    fn in_batches(
+        &self,
+        bytes: usize,
+        mut transfer: impl FnMut(
+            &[[u64; 2]],
+            std::ops::Range<usize>,
+        ) -> std::result::Result<(), BadAddress>,
+    ) -> std::result::Result<(), BadAddress> {
+        let layout = self.layout.as_ref().expect("it is not one run");
+        let (mut pieces, mut start, mut end) =
+            (Vec::<[u64; 2]>::with_capacity(PIECES_AT_ONCE), 0, 0);
+        let outcome =
+            layout.visit(self.address, self.bytes / layout.size(), &mut |address, length| {
+                let length = length.min((bytes - end) as u64);
+                match pieces.last_mut() {
+                    Some([last, so_far]) if last.wrapping_add(*so_far) == address => {
+                        *so_far += length
+                    }
+                    _ => pieces.push([address, length]),
+                }
+                end += length as usize;
+                if end == bytes || pieces.len() == PIECES_AT_ONCE {
+                    let outcome = transfer(&pieces, start..end);
+                    if end == bytes || outcome.is_err() {
+                        return ControlFlow::Break(outcome);
+                    }
+                    pieces.clear();
+                    start = end;
+                }
+                ControlFlow::Continue(())
+            });
+        outcome.break_value().unwrap_or(Ok(()))
+    }
+}
+
+impl Rank<'_> {
+    #[inline]
+    pub(crate) fn buffer(&self, address: u64, count: i32, datatype: u32) -> Result<Buffer> {
+        match self.world.predefined.get(datatype) {
+            Some(datatype) => Buffer::new(address, count, datatype),
+            None => Buffer::new(address, count, &self.committed(datatype)?),
+        }
+    }
+
+    pub(crate) fn pack(&self, buffer: &Buffer) -> Result<Vec<u8>> {
+        buffer.pack(self.world.host, self.id)
+    }
+
+    /// Less data than the buffer holds is no error.
+    pub(crate) fn unpack(&self, buffer: &Buffer, packed: &[u8]) -> Result {
+        let room = buffer.bytes as usize;
+        buffer.write(self.world.host, self.id, &packed[..packed.len().min(room)])?;
+        ensure!(
+            packed.len() <= room,
+            ERR_TRUNCATE,
+            "{} bytes came for a buffer of {room}",
+            packed.len()
+        );
+        Ok(())
+    }
+}

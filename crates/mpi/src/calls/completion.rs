@@ -1,0 +1,340 @@
+//! Waiting for requests, and testing them.
+
+use raddle_mpi_table::constants::{REQUEST_NULL, UNDEFINED};
+
+use super::{Handle, Int, StatusPointer, nth};
+use crate::arguments::natural;
+use crate::errors::Result;
+use crate::handles::Kind;
+use crate::rank::{Rank, park};
+use crate::traffic::{Request, Role, Stage, Status};
+
+/// The requests of one call.
+struct List {
+    pointer: Handle,
+    handles: Vec<u32>,
+}
+
+impl List {
+    fn numbers(&self) -> impl Iterator<Item = u32> {
+        self.handles.iter().filter_map(|&handle| Kind::<REQUEST_NULL>::number(handle))
+    }
+
+    /// The positions of those that are at `stage`.
+    fn at(&self, rank: &Rank, stage: Stage) -> impl Iterator<Item = usize> {
+        let is_at = move |handle| {
+            Kind::<REQUEST_NULL>::number(handle)
+                .is_some_and(|number| rank.traffic().requests[number].stage == stage)
+        };
+        (0..self.handles.len()).filter(move |&position| is_at(self.handles[position]))
+    }
+
+    fn has(&self, rank: &Rank, stage: Stage) -> bool {
+        self.at(rank, stage).next().is_some()
+    }
+}
+
+impl Rank<'_> {
+    #[inline]
+    pub(super) fn existing_request(&self, handle: u32) -> Result<u32> {
+        let is_ours = |&number: &u32| {
+            self.traffic().requests.get(number).is_some_and(|request| {
+                request.owner == self.id && !request.is_freed && request.comm.is_some()
+            })
+        };
+        let number = Kind::<REQUEST_NULL>::number(handle).filter(is_ours);
+        number.ok_or_else(|| {
+            error!(ERR_REQUEST, "the request is null, has completed, or is not a request")
+        })
+    }
+
+    fn list(&self, count: i32, pointer: Handle) -> Result<List> {
+        ensure!(count >= 0, ERR_COUNT, "the count is {count}");
+        let handles = self.get_all(pointer, natural(count, "the count")?)?;
+        handles
+            .iter()
+            .filter(|&&handle| handle != REQUEST_NULL)
+            .try_for_each(|&handle| self.existing_request(handle).map(drop))?;
+        Ok(List { pointer, handles })
+    }
+
+    #[inline(always)]
+    pub(crate) async fn wait_for(&self, requests: impl IntoIterator<Item = u32>) {
+        if self.traffic().block_on(self.id, requests, u32::MAX) {
+            self.counting_transfer(park()).await;
+        }
+    }
+
+    async fn wait_for_one_of(&self, list: &List) {
+        if !list.has(self, Stage::Complete) && self.traffic().block_on(self.id, list.numbers(), 1) {
+            self.counting_transfer(park()).await;
+            self.traffic().stop_awaiting(list.numbers());
+        }
+    }
+
+    /// Whether `is_done`, perhaps after the time of a failed test.
+    async fn test_for(&self, is_done: impl Fn() -> bool) -> bool {
+        self.try_twice(self.world.model.test_step, || is_done().then_some(())).await.is_some()
+    }
+
+    /// Reports a request that is not pending, and lets go of it unless it is persistent.
+    #[inline]
+    pub(super) fn conclude(&self, number: u32, pointer: StatusPointer) -> Result {
+        let mut traffic = self.traffic();
+        let request = &mut traffic.requests[number];
+        if request.stage == Stage::Inactive {
+            return self.set_status(pointer, Status::EMPTY);
+        }
+        let outcome = self.report(request, pointer);
+        if request.status.was_detached {
+            self.pay(&self.world.model.receive_overhead, request.status.bytes);
+        }
+        self.note_progress();
+        request.stage = Stage::Inactive;
+        if !request.is_persistent {
+            traffic.requests.remove(number);
+        }
+        outcome
+    }
+
+    #[inline]
+    fn report(&self, request: &Request, pointer: StatusPointer) -> Result {
+        let (Status { bytes, source, tag, .. }, room) = (request.status, request.buffer.bytes);
+        self.set_status(pointer, Status { bytes: bytes.min(room), ..request.status })?;
+        if request.role == Role::Receive && bytes > room {
+            let error = error!(
+                ERR_TRUNCATE,
+                "a message of {bytes} bytes from rank {source} (tag {tag}) came for a buffer of {room}"
+            );
+            return Err(error.on(request.comm.clone()));
+        }
+        Ok(())
+    }
+
+    /// Also makes `handle` null if its request is gone.
+    #[inline]
+    fn conclude_handle(&self, handle: &mut u32, status: StatusPointer) -> Result {
+        if *handle == REQUEST_NULL {
+            return self.set_status(status, Status::EMPTY);
+        }
+        // A list may name a request twice.
+        let number = self.existing_request(*handle)?;
+        if !self.traffic().requests[number].is_persistent {
+            *handle = REQUEST_NULL;
+        }
+        self.conclude(number, status)
+    }
+
+    #[inline]
+    fn conclude_one(&self, mut handle: u32, request: Handle, status: StatusPointer) -> Result {
+        let outcome = self.conclude_handle(&mut handle, status);
+        self.set(request, handle).and(outcome)
+    }
+
+    /// The statuses go one after another, whatever the positions.
+    fn conclude_many(
+        &self,
+        mut list: List,
+        positions: impl ExactSizeIterator<Item = usize>,
+        statuses: StatusPointer,
+    ) -> Result {
+        let (count, mut errors) = (positions.len(), Vec::new());
+        for (index, position) in positions.enumerate() {
+            if let Err(error) =
+                self.conclude_handle(&mut list.handles[position], nth(statuses, index))
+            {
+                errors.push((index, error));
+            }
+        }
+        self.set_all(list.pointer, &list.handles)?;
+        if errors.is_empty() {
+            return Ok(());
+        }
+        (0..count).try_for_each(|index| self.set_status_error(nth(statuses, index), 0))?;
+        errors.iter().try_for_each(|(index, error)| {
+            self.set_status_error(nth(statuses, *index), error.0.code)
+        })?;
+        let mut first = errors.swap_remove(0).1;
+        first.0.code = raddle_mpi_table::classes::ERR_IN_STATUS;
+        Err(first)
+    }
+
+    fn conclude_all(&self, list: List, statuses: StatusPointer) -> Result {
+        let positions = 0..list.handles.len();
+        self.conclude_many(list, positions, statuses)
+    }
+
+    fn conclude_any(&self, list: List, index: Int, status: StatusPointer) -> Result {
+        let position = list.at(self, Stage::Complete).next();
+        self.set(index, position.map_or(UNDEFINED, |position| position as i32))?;
+        match position {
+            Some(position) => {
+                self.conclude_one(list.handles[position], list.pointer.at(position), status)
+            }
+            None => self.set_status(status, Status::EMPTY),
+        }
+    }
+
+    fn conclude_some(
+        &self,
+        list: List,
+        done: Int,
+        indices: Int,
+        statuses: StatusPointer,
+    ) -> Result {
+        let positions: Vec<i32> =
+            list.at(self, Stage::Complete).map(|position| position as i32).collect();
+        let is_any_active = !positions.is_empty() || list.has(self, Stage::Pending);
+        self.set(done, if is_any_active { positions.len() as i32 } else { UNDEFINED })?;
+        self.set_all(indices, &positions)?;
+        self.conclude_many(list, positions.into_iter().map(|position| position as usize), statuses)
+    }
+
+    fn nullable_request(&self, handle: u32) -> Result<Option<u32>> {
+        (handle != REQUEST_NULL).then(|| self.existing_request(handle)).transpose()
+    }
+
+    /// Says through `flag` whether the request is not pending, and returns that.
+    async fn test_one(&self, number: Option<u32>, flag: Int) -> Result<bool> {
+        let is_done = self
+            .test_for(|| {
+                number.is_none_or(|number| self.traffic().requests[number].stage != Stage::Pending)
+            })
+            .await;
+        self.set(flag, is_done.into()).map(|()| is_done)
+    }
+}
+
+#[inline(always)]
+pub(crate) async fn wait(rank: &Rank<'_>, request: Handle, status: StatusPointer) -> Result {
+    let handle = rank.get(request)?;
+    rank.wait_for(rank.nullable_request(handle)?).await;
+    rank.conclude_one(handle, request, status)
+}
+
+#[inline(always)]
+pub(crate) async fn waitall(
+    rank: &Rank<'_>,
+    count: i32,
+    requests: Handle,
+    statuses: StatusPointer,
+) -> Result {
+    let list = rank.list(count, requests)?;
+    rank.wait_for(list.numbers()).await;
+    rank.conclude_all(list, statuses)
+}
+
+pub(crate) async fn waitany(
+    rank: &Rank<'_>,
+    count: i32,
+    requests: Handle,
+    index: Int,
+    status: StatusPointer,
+) -> Result {
+    let list = rank.list(count, requests)?;
+    rank.wait_for_one_of(&list).await;
+    rank.conclude_any(list, index, status)
+}
+
+pub(crate) async fn waitsome(
+    rank: &Rank<'_>,
+    count: i32,
+    requests: Handle,
+    done: Int,
+    indices: Int,
+    statuses: StatusPointer,
+) -> Result {
+    let list = rank.list(count, requests)?;
+    rank.wait_for_one_of(&list).await;
+    rank.conclude_some(list, done, indices, statuses)
+}
+
+pub(crate) async fn test(
+    rank: &Rank<'_>,
+    request: Handle,
+    flag: Int,
+    status: StatusPointer,
+) -> Result {
+    let handle = rank.get(request)?;
+    if rank.test_one(rank.nullable_request(handle)?, flag).await? {
+        rank.conclude_one(handle, request, status)
+    } else {
+        Ok(())
+    }
+}
+
+pub(crate) async fn request_get_status(
+    rank: &Rank<'_>,
+    handle: u32,
+    flag: Int,
+    status: StatusPointer,
+) -> Result {
+    let number = rank.nullable_request(handle)?;
+    rank.test_one(number, flag).await?;
+    let traffic = rank.traffic();
+    match number.map(|number| &traffic.requests[number]) {
+        Some(request) if request.stage == Stage::Pending => Ok(()),
+        Some(request) if request.stage == Stage::Complete => rank.report(request, status),
+        _ => rank.set_status(status, Status::EMPTY),
+    }
+}
+
+pub(crate) async fn testall(
+    rank: &Rank<'_>,
+    count: i32,
+    requests: Handle,
+    flag: Int,
+    statuses: StatusPointer,
+) -> Result {
+    let list = rank.list(count, requests)?;
+    let is_done = rank.test_for(|| !list.has(rank, Stage::Pending)).await;
+    rank.set(flag, is_done.into())?;
+    if is_done { rank.conclude_all(list, statuses) } else { Ok(()) }
+}
+
+pub(crate) async fn testany(
+    rank: &Rank<'_>,
+    count: i32,
+    requests: Handle,
+    index: Int,
+    flag: Int,
+    status: StatusPointer,
+) -> Result {
+    let list = rank.list(count, requests)?;
+    let is_done =
+        rank.test_for(|| list.has(rank, Stage::Complete) || !list.has(rank, Stage::Pending)).await;
+    rank.set(flag, is_done.into())?;
+    if is_done { rank.conclude_any(list, index, status) } else { rank.set(index, UNDEFINED) }
+}
+
+pub(crate) async fn testsome(
+    rank: &Rank<'_>,
+    count: i32,
+    requests: Handle,
+    done: Int,
+    indices: Int,
+    statuses: StatusPointer,
+) -> Result {
+    let list = rank.list(count, requests)?;
+    rank.test_for(|| list.has(rank, Stage::Complete) || !list.has(rank, Stage::Pending)).await;
+    rank.conclude_some(list, done, indices, statuses)
+}
+
+pub(crate) async fn cancel(rank: &Rank<'_>, request: Handle) -> Result {
+    let number = rank.existing_request(rank.get(request)?)?;
+    let mut traffic = rank.traffic();
+    if traffic.requests[number].stage == Stage::Pending {
+        traffic.cancel(number);
+    }
+    Ok(())
+}
+
+pub(crate) fn request_free(rank: &Rank, request: Handle) -> Result {
+    let number = rank.existing_request(rank.get(request)?)?;
+    let requests = &mut rank.traffic().requests;
+    match requests[number].stage {
+        Stage::Pending => requests[number].is_freed = true,
+        _ => _ = requests.remove(number),
+    }
+    rank.set(request, REQUEST_NULL)
+}

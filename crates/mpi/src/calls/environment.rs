@@ -1,0 +1,106 @@
+//! Starting and ending, and questions about the implementation.
+
+use raddle_mpi_table::constants::{
+    COMM_SELF, COMM_WORLD, MAX_LIBRARY_VERSION_STRING, MAX_PROCESSOR_NAME, THREAD_SERIALIZED,
+    THREAD_SINGLE, VERSION,
+};
+
+use super::{Int, Long, Text};
+use crate::errors::{Error, Result};
+use crate::rank::{Phase, Rank, park};
+
+pub(crate) async fn init(rank: &Rank<'_>) -> Result {
+    ensure!(!rank.has_initialized.replace(true), ERR_OTHER, "MPI is initialised already");
+    rank.phase.set(Phase::Initialized);
+    Ok(())
+}
+
+pub(crate) async fn init_thread(
+    rank: &Rank<'_>,
+    _: u64,
+    _: u64,
+    required: i32,
+    provided: Int,
+) -> Result {
+    init(rank).await?;
+    rank.objects().thread_level = required.clamp(THREAD_SINGLE, THREAD_SERIALIZED);
+    if provided.address == 0 { Ok(()) } else { query_thread(rank, provided) }
+}
+
+/// It takes no time of its own, but no rank leaves it before all have come. So any buffer that a
+/// message still needs is there.
+pub(crate) async fn finalize(rank: &Rank<'_>) -> Result {
+    if rank.has_objects() {
+        for handle in [COMM_SELF, COMM_WORLD] {
+            rank.delete_attributes(&rank.comm(handle)?.labels, handle).await?;
+        }
+    }
+    rank.note_progress();
+    let finalizing = &rank.world.finalizing;
+    if finalizing.borrow().len() + 1 < rank.comm_world.size as usize {
+        finalizing.borrow_mut().push(rank.id);
+        rank.traffic().block_in_finalize(rank.id);
+        rank.counting_transfer(park()).await;
+    } else {
+        // In the order of their numbers, which is that of what they print next.
+        let mut all = finalizing.take();
+        all.push(rank.id);
+        all.sort_unstable();
+        all.into_iter().for_each(|other| rank.traffic().wake(other));
+        park().await;
+    }
+    rank.phase.set(Phase::Finalized);
+    Ok(())
+}
+
+pub(crate) async fn abort(rank: &Rank<'_>, _: u32, code: i32) -> Result {
+    // Only the low byte of a status is seen, and that of a failure must not look like success.
+    let status = if code != 0 && code & 0xff == 0 { 1 } else { code & 0xff };
+    Err(Error::ending(status, format!("rank {} called MPI_Abort with code {code}", rank.id)))
+}
+
+pub(crate) fn initialized(rank: &Rank, flag: Int) -> Result {
+    rank.set(flag, rank.has_initialized.get().into())
+}
+
+pub(crate) fn finalized(rank: &Rank, flag: Int) -> Result {
+    rank.set(flag, (rank.phase.get() == Phase::Finalized).into())
+}
+
+pub(crate) fn query_thread(rank: &Rank, provided: Int) -> Result {
+    let level = rank.objects().thread_level;
+    rank.set(provided, level)
+}
+
+pub(crate) fn get_version(rank: &Rank, version: Int, subversion: Int) -> Result {
+    rank.set(version, VERSION.0)?;
+    rank.set(subversion, VERSION.1)
+}
+
+pub(crate) fn get_library_version(rank: &Rank, text: Text, length: Int) -> Result {
+    let version = concat!("raddle ", env!("CARGO_PKG_VERSION"), ", a simulator with MPICH's ABI");
+    rank.set(length, rank.set_text(text, version.as_bytes(), MAX_LIBRARY_VERSION_STRING)?)
+}
+
+pub(crate) fn get_processor_name(rank: &Rank, text: Text, length: Int) -> Result {
+    let name = rank.traffic().host_name(rank.id);
+    rank.set(length, rank.set_text(text, name.as_bytes(), MAX_PROCESSOR_NAME)?)
+}
+
+pub(crate) fn get_address(rank: &Rank, location: i64, address: Long) -> Result {
+    rank.set(address, location)
+}
+
+pub(crate) fn pcontrol(_: &Rank) -> Result {
+    Ok(())
+}
+
+pub(crate) async fn alloc_mem(rank: &Rank<'_>, size: i64, _: u32, address: Long) -> Result {
+    ensure!(size >= 0, ERR_ARG, "the size is {size}");
+    rank.set(address, rank.allocate(size as u64).await? as i64)
+}
+
+pub(crate) async fn free_mem(rank: &Rank<'_>, address: u64) -> Result {
+    rank.free(address).await;
+    Ok(())
+}

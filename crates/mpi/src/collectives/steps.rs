@@ -1,0 +1,118 @@
+//! The messages that a collective's algorithm is made of. They have sizes, but no data.
+
+use crate::buffer::Buffer;
+use crate::comm::Comm;
+use crate::errors::Result;
+use crate::rank::Rank;
+use crate::traffic::{Data, Envelope, Mode, Outgoing, Request, Role};
+
+/// Peers are ranks of the communicator.
+#[derive(Clone, Copy)]
+pub(crate) struct Steps<'a, 'w> {
+    pub(super) rank: &'a Rank<'w>,
+    comm: &'a Comm,
+    pub(super) own: u32,
+    pub(super) size: u32,
+}
+
+impl<'a, 'w> Steps<'a, 'w> {
+    pub(crate) fn new(rank: &'a Rank<'w>, comm: &'a Comm) -> Self {
+        Self { rank, comm, own: comm.rank, size: comm.size }
+    }
+
+    /// The rank `distance` on from `start`, going round.
+    #[inline]
+    pub(super) fn after(&self, start: u32, distance: u32) -> u32 {
+        if start + distance >= self.size { start + distance - self.size } else { start + distance }
+    }
+
+    #[inline]
+    pub(super) fn before(&self, start: u32, distance: u32) -> u32 {
+        self.after(start, self.size - distance)
+    }
+
+    #[inline(always)]
+    fn envelope(&self, source: u32) -> Envelope {
+        Envelope { context: self.comm.context.number + 1, source: source as i32, tag: 0 }
+    }
+
+    #[inline(always)]
+    fn request(&self, role: Role, peer: u32) -> Request {
+        Request::new(self.rank.id, role, None, self.comm.member(peer) as i32, 0, Buffer::default())
+    }
+
+    #[inline(always)]
+    pub(super) fn post_receive(&self, from: u32) -> Result<u32> {
+        let mut traffic = self.rank.traffic();
+        let request = traffic.requests.insert(self.request(Role::Receive, from));
+        traffic.receive(self.rank.id, self.envelope(from), request).map(|()| request)
+    }
+
+    /// Returns the request to wait for, if there is one.
+    #[inline(always)]
+    pub(super) async fn post_send(&self, to: u32, bytes: u64) -> Result<Option<u32>> {
+        self.rank.pay_for_send(Mode::Standard, bytes, true);
+        self.rank.catch_up().await;
+        self.rank.respect_backlog().await;
+        let mut traffic = self.rank.traffic();
+        let request = (!traffic.detaches(Mode::Standard, bytes))
+            .then(|| traffic.requests.insert(self.request(Role::Send(Mode::Standard), to)));
+        let (source, destination) = (self.rank.id, self.comm.member(to));
+        traffic.send(Outgoing {
+            source,
+            destination,
+            envelope: self.envelope(self.own),
+            data: Data::Hollow(bytes),
+            request,
+        })?;
+        Ok(request)
+    }
+
+    #[inline(always)]
+    pub(super) async fn finish(&self, requests: impl IntoIterator<Item = u32> + Clone) {
+        self.rank.wait_for(requests.clone()).await;
+        for request in requests {
+            let status = self.rank.traffic().requests.remove(request).status;
+            if status.was_detached {
+                self.rank.pay(&self.rank.world.model.receive_overhead, status.bytes);
+            }
+        }
+        self.rank.catch_up().await;
+    }
+
+    pub(super) async fn send(&self, to: u32, bytes: u64) -> Result {
+        self.finish(self.post_send(to, bytes).await?).await;
+        Ok(())
+    }
+
+    pub(super) async fn receive(&self, from: u32) -> Result {
+        self.finish([self.post_receive(from)?]).await;
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) async fn exchange(&self, to: u32, bytes: u64, from: u32) -> Result {
+        let receive = self.post_receive(from)?;
+        let send = self.post_send(to, bytes).await?;
+        self.finish(send.into_iter().chain([receive])).await;
+        Ok(())
+    }
+
+    /// All at once. Empty messages are left out, as MPICH leaves them out.
+    pub(crate) async fn all_at_once(
+        &self,
+        sends: impl Iterator<Item = (u32, u64)>,
+        receives: impl Iterator<Item = (u32, u64)>,
+    ) -> Result {
+        let is_needed = |&(peer, bytes): &(u32, u64)| bytes > 0 && peer != self.own;
+        let mut requests = receives
+            .filter(is_needed)
+            .map(|(from, _)| self.post_receive(from))
+            .collect::<Result<Vec<_>>>()?;
+        for (to, bytes) in sends.filter(is_needed) {
+            requests.extend(self.post_send(to, bytes).await?);
+        }
+        self.finish(requests.iter().copied()).await;
+        Ok(())
+    }
+}

@@ -1,0 +1,144 @@
+//! Time for ranks that poll, and noticing when they would do so for ever.
+
+use std::cell::{Cell, RefCell};
+use std::time::{Duration, Instant};
+
+use crate::deadlock;
+use crate::rank::{Phase, Rank};
+use crate::world::{FINDING, Failure, World};
+
+/// Time must pass for anything to arrive, whatever the model says.
+const LEAST_STEP: f64 = 1e-8;
+/// Polls of all ranks together between two looks at them.
+const LOOK_EVERY: u64 = 4096;
+/// How long, in real time, all ranks may poll or wait without anything happening.
+const PATIENCE: Duration = Duration::from_secs(3);
+/// A rank that computes for longer between two polls is working.
+const LONGEST_IDLE_GAP: f64 = 5e-6;
+
+#[derive(Default)]
+pub(crate) struct Polling {
+    /// Since any rank last did anything.
+    polls: Cell<u64>,
+    next_look: Cell<u64>,
+    watch: RefCell<Option<Watch>>,
+    is_watching: Cell<bool>,
+    /// While watching.
+    computed_seconds: Cell<f64>,
+    has_read_clock: Cell<bool>,
+    has_warned: Cell<bool>,
+}
+
+struct Watch {
+    since: Instant,
+    polls: Vec<u64>,
+}
+
+impl Polling {
+    #[inline]
+    pub(crate) fn note_progress(&self) {
+        self.polls.set(0);
+        self.next_look.set(0);
+    }
+
+    #[inline]
+    pub(crate) fn is_watching(&self) -> bool {
+        self.is_watching.get()
+    }
+
+    #[inline]
+    pub(crate) fn note_computation(&self, seconds: f64) {
+        self.computed_seconds.set(self.computed_seconds.get() + seconds);
+    }
+
+    #[inline]
+    fn is_due(&self) -> bool {
+        self.polls.get() >= self.next_look.get() + LOOK_EVERY
+    }
+
+    #[inline]
+    pub(crate) fn review(&self, world: &World, ranks: &[Rank], warn: &dyn Fn(String)) {
+        if self.is_due() {
+            self.look(world, ranks, warn);
+        }
+    }
+
+    #[cold]
+    fn look(&self, world: &World, ranks: &[Rank], warn: &dyn Fn(String)) {
+        let is_first_look = self.next_look.replace(self.polls.get() + ranks.len() as u64) == 0;
+        let mut watch = self.watch.borrow_mut();
+        let is_quiet = world.traffic.borrow_mut().is_quiet();
+        let Some(Watch { since, polls }) = watch.as_ref().filter(|_| is_quiet && !is_first_look)
+        else {
+            *watch = Some(Watch {
+                since: Instant::now(),
+                polls: ranks.iter().map(|rank| rank.polls.get()).collect(),
+            });
+            self.is_watching.set(is_quiet);
+            self.computed_seconds.set(0.0);
+            return self.has_read_clock.set(false);
+        };
+        if since.elapsed() < PATIENCE {
+            return;
+        }
+        let new_polls = |rank: &Rank| rank.polls.get().saturating_sub(polls[rank.id as usize]);
+        let is_stuck = |rank: &Rank| {
+            new_polls(rank) > 1
+                || rank.phase.get() == Phase::Ended
+                || rank.traffic().is_blocked(rank.id)
+        };
+        let is_working = self.computed_seconds.get()
+            > LONGEST_IDLE_GAP * ranks.iter().map(new_polls).sum::<u64>() as f64;
+        if ranks.iter().all(is_stuck) && !is_working {
+            let report = deadlock::describe("endless polling", world, ranks);
+            if !self.has_read_clock.get() {
+                world.fail(Failure::new(FINDING, report));
+            } else if !self.has_warned.replace(true) {
+                warn(format!(
+                    "{report}\n  A rank reads the clock, so it may give up in time. The run goes on."
+                ));
+            }
+        }
+        *watch = None;
+    }
+}
+
+impl Rank<'_> {
+    /// The rank has sent, received or posted something.
+    #[inline]
+    pub(crate) fn note_progress(&self) {
+        self.polls.set(0);
+        self.world.polling.note_progress();
+    }
+
+    /// One poll is free. Each further one takes `step`, with what was computed since the last.
+    async fn poll(&self, step: f64) {
+        let polling = &self.world.polling;
+        if self.polls.replace(self.polls.get() + 1) == 0 {
+            return;
+        }
+        polling.polls.set(polling.polls.get() + 1);
+        self.pass((step - self.last_compute.get()).max(0.0));
+        if polling.is_due() {
+            // The loop of the run can look at all ranks.
+            self.traffic().wake_after(self.id, self.ahead.replace(0.0));
+            crate::rank::park().await;
+        }
+        self.catch_up().await;
+    }
+
+    pub(crate) async fn read_clock(&self) -> f64 {
+        self.world.polling.has_read_clock.set(true);
+        self.poll(self.world.model.clock_step).await;
+        self.now()
+    }
+
+    /// What `check` finds, now or after the time of a failed poll.
+    pub(crate) async fn try_twice<T>(&self, step: f64, check: impl Fn() -> Option<T>) -> Option<T> {
+        if let Some(found) = check() {
+            return Some(found);
+        }
+        self.counting_transfer(self.poll(step.max(LEAST_STEP))).await;
+        check()
+    }
+}

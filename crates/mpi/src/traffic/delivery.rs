@@ -1,0 +1,311 @@
+//! Matching messages with receives, moving their data, and timing them on the network.
+//!
+//! Data is copied as soon as a message is matched, from the sender's buffer if it is still there, and
+//! the network only decides when the two requests complete.
+
+use super::{ARRIVAL, Block, Envelope, FIRST_BACKLOG_LIMIT, Mode, Role, Status, Traffic};
+use crate::buffer::Buffer;
+use crate::errors::{Error, Result};
+use crate::rank::UNABLE;
+
+/// What a message costs us beside its data.
+const RECORD_BYTES: u64 = 128;
+const INLINE: usize = 24;
+const SPARE_BUFFERS: usize = 4096;
+const LARGEST_SPARE: usize = 64 << 10;
+
+pub(crate) enum Data<'a> {
+    /// Only the size matters.
+    Hollow(u64),
+    In(&'a Buffer),
+}
+
+pub(crate) struct Outgoing<'a> {
+    pub(crate) source: u32,
+    pub(crate) destination: u32,
+    pub(crate) envelope: Envelope,
+    pub(crate) data: Data<'a>,
+    /// What completes when it is received. A detached message has none.
+    pub(crate) request: Option<u32>,
+}
+
+enum Payload {
+    None,
+    Inline([u8; INLINE]),
+    Packed(Vec<u8>),
+    /// Still in the buffer of the sender's request.
+    WithSender,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Journey {
+    NotBegun,
+    UnderWay,
+    Over,
+}
+
+pub(super) struct Message {
+    source: u32,
+    destination: u32,
+    envelope: Envelope,
+    journey: Journey,
+    is_hollow: bool,
+    bytes: u64,
+    send: Option<u32>,
+    receive: Option<u32>,
+    payload: Payload,
+}
+
+impl Message {
+    fn status(&self) -> Status {
+        let Envelope { source, tag, .. } = self.envelope;
+        Status {
+            bytes: self.bytes,
+            source,
+            tag,
+            is_cancelled: false,
+            was_detached: self.send.is_none(),
+        }
+    }
+}
+
+impl Traffic<'_> {
+    /// Whether the sender goes on without waiting for the receiver.
+    #[inline]
+    pub(crate) fn detaches(&self, mode: Mode, bytes: u64) -> bool {
+        mode == Mode::Buffered || mode == Mode::Standard && bytes < self.detached_below
+    }
+
+    #[inline]
+    pub(crate) fn send(
+        &mut self,
+        Outgoing { source, destination, envelope, data, request }: Outgoing,
+    ) -> Result {
+        let receive = self.endpoints[destination as usize].posted.take(envelope);
+        let (bytes, payload) = match (&data, receive) {
+            (&Data::Hollow(bytes), _) => (bytes, Payload::None),
+            (Data::In(buffer), Some(receive)) => {
+                self.copy(source, buffer, receive)?;
+                (buffer.bytes, Payload::None)
+            }
+            (Data::In(buffer), None) if request.is_some() => (buffer.bytes, Payload::WithSender),
+            (Data::In(buffer), None) => (buffer.bytes, self.keep(source, buffer)?),
+        };
+        let is_hollow = matches!(data, Data::Hollow(_));
+        let number = self.messages.insert(Message {
+            source,
+            destination,
+            envelope,
+            journey: Journey::NotBegun,
+            is_hollow,
+            bytes,
+            send: request,
+            receive,
+            payload,
+        });
+        self.totals = (self.totals.0 + 1, self.totals.1.saturating_add(bytes));
+        self.endpoints[source as usize].backlog += self.messages[number].backlog();
+        if receive.is_none() {
+            let endpoint = &mut self.endpoints[destination as usize];
+            endpoint.unexpected.push(envelope, number);
+            if endpoint.block == Block::Probe {
+                self.wake(destination);
+            }
+        }
+        if receive.is_some() || bytes < self.eager_below { self.launch(number) } else { Ok(()) }
+    }
+
+    /// Posts a pending receive.
+    #[inline]
+    pub(crate) fn receive(&mut self, rank: u32, envelope: Envelope, request: u32) -> Result {
+        let endpoint = &mut self.endpoints[rank as usize];
+        match endpoint.unexpected.take(envelope) {
+            Some(message) => self.accept(message, request),
+            None => {
+                endpoint.posted.push(envelope, request);
+                Ok(())
+            }
+        }
+    }
+
+    /// The message that a receive would get, which `takes` it out of the queue or not.
+    pub(crate) fn probe(
+        &mut self,
+        rank: u32,
+        envelope: Envelope,
+        takes: bool,
+    ) -> Option<(u32, Status)> {
+        let queue = &mut self.endpoints[rank as usize].unexpected;
+        let number = if takes { queue.take(envelope) } else { queue.peek(envelope) }?;
+        Some((number, self.messages[number].status()))
+    }
+
+    /// Gives a message that is in no queue to a pending receive.
+    #[inline]
+    pub(crate) fn accept(&mut self, number: u32, receive: u32) -> Result {
+        let message = &mut self.messages[number];
+        message.receive = Some(receive);
+        let Message { source, destination, bytes, send, journey, .. } = *message;
+        let buffer = &self.requests[receive].buffer;
+        let fitting = bytes.min(buffer.bytes) as usize;
+        match std::mem::replace(&mut message.payload, Payload::None) {
+            Payload::None => {}
+            Payload::Inline(packed) => buffer.write(self.host, destination, &packed[..fitting])?,
+            Payload::Packed(packed) => {
+                buffer.write(self.host, destination, &packed[..fitting])?;
+                self.recycle(packed);
+            }
+            Payload::WithSender => self.copy(
+                source,
+                &self.requests[send.expect("it is not detached")].buffer.clone(),
+                receive,
+            )?,
+        }
+        match journey {
+            Journey::NotBegun => return self.launch(number),
+            Journey::UnderWay => {}
+            Journey::Over => self.deliver(number),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn keep(&mut self, source: u32, buffer: &Buffer) -> Result<Payload> {
+        let mut inline = [0; INLINE];
+        if let Some(packed) = inline.get_mut(..buffer.bytes as usize) {
+            buffer.read(self.host, source, packed)?;
+            return Ok(Payload::Inline(inline));
+        }
+        self.pack(source, buffer).map(Payload::Packed)
+    }
+
+    /// The result may be longer than the data, which saves clearing it.
+    fn pack(&mut self, source: u32, buffer: &Buffer) -> Result<Vec<u8>> {
+        let Some(mut packed) = self.spare.pop().filter(|spare| spare.len() as u64 >= buffer.bytes)
+        else {
+            return buffer.pack(self.host, source);
+        };
+        buffer.read(self.host, source, &mut packed[..buffer.bytes as usize])?;
+        Ok(packed)
+    }
+
+    fn recycle(&mut self, packed: Vec<u8>) {
+        if packed.len() <= LARGEST_SPARE && self.spare.len() < SPARE_BUFFERS {
+            self.spare.push(packed);
+        }
+    }
+
+    #[inline]
+    fn copy(&mut self, source: u32, from: &Buffer, receive: u32) -> Result {
+        let request = &self.requests[receive];
+        let (destination, fitting) = (request.owner, from.bytes.min(request.buffer.bytes) as usize);
+        match (from.place(source), request.buffer.place(destination)) {
+            _ if fitting == 0 => {}
+            (Some(from), Some(to)) => self.host.copy(from, to, fitting)?,
+            _ => {
+                let packed = self.pack(source, from)?;
+                self.requests[receive].buffer.write(self.host, destination, &packed[..fitting])?;
+                self.recycle(packed);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn launch(&mut self, number: u32) -> Result {
+        let (now, message) = (self.now(), &mut self.messages[number]);
+        message.journey = Journey::UnderWay;
+        let Message { source, destination, bytes, is_hollow, .. } = *message;
+        let [from, to] = [source, destination].map(|rank| {
+            let endpoint = &mut self.endpoints[rank as usize];
+            endpoint.wire_seconds -= if endpoint.on_wire == 0 { now } else { 0.0 };
+            endpoint.on_wire += 1;
+            endpoint.host
+        });
+        if let Some(observer) = self.observer.filter(|_| !is_hollow) {
+            observer.depart(number, source, destination, bytes, now);
+        }
+        self.network.send(from, to, bytes, ARRIVAL | u64::from(number)).map_err(|_| {
+            let [from, to] = [source, destination].map(|rank| self.host_name(rank).escape_debug().to_string());
+            Error::ending(UNABLE, format!("the platform has no route from {from} (rank {source}) to {to} (rank {destination})"))
+        })
+    }
+
+    #[inline]
+    pub(super) fn arrive(&mut self, number: u32) {
+        let (now, message) = (self.now(), &mut self.messages[number]);
+        message.journey = Journey::Over;
+        for rank in [message.source, message.destination] {
+            let endpoint = &mut self.endpoints[rank as usize];
+            endpoint.on_wire -= 1;
+            endpoint.wire_seconds += if endpoint.on_wire == 0 { now } else { 0.0 };
+        }
+        if let Some(observer) = self.observer.filter(|_| !message.is_hollow) {
+            observer.arrive(number, now);
+        }
+        if message.receive.is_some() {
+            self.deliver(number);
+        }
+    }
+
+    #[inline]
+    fn deliver(&mut self, number: u32) {
+        let message = self.messages.remove(number);
+        let receive = message.receive.expect("it is matched");
+        self.requests[receive].status = message.status();
+        self.complete(receive);
+        if let Some(send) = message.send {
+            self.complete(send);
+        }
+        let sender = &mut self.endpoints[message.source as usize];
+        sender.backlog -= message.backlog();
+        if sender.block == Block::Backlog
+            && 2 * sender.backlog <= FIRST_BACKLOG_LIMIT << sender.backlog_doublings
+        {
+            self.wake(message.source);
+        }
+    }
+
+    /// Completes a pending request as cancelled, unless it is matched already.
+    pub(crate) fn cancel(&mut self, number: u32) {
+        let request = &self.requests[number];
+        let is_cancelled = match request.role {
+            Role::Receive => self.endpoints[request.owner as usize].posted.remove(number),
+            Role::Send(_) => {
+                let is_its =
+                    |message: &Message| message.send == Some(number) && message.receive.is_none();
+                let found = self.messages.iter().find(|(_, message)| is_its(message));
+                found.map(|(number, message)| (number, message.destination)).is_some_and(
+                    |(number, destination)| {
+                        let is_unseen =
+                            self.endpoints[destination as usize].unexpected.remove(number);
+                        if is_unseen {
+                            self.abandon(number);
+                        }
+                        is_unseen
+                    },
+                )
+            }
+        };
+        if is_cancelled {
+            self.requests[number].status = Status { is_cancelled, ..Status::EMPTY };
+            self.complete(number);
+        }
+    }
+
+    /// One that is under way must stay until it arrives, and after that nothing looks at it.
+    fn abandon(&mut self, number: u32) {
+        let message = &mut self.messages[number];
+        self.endpoints[message.source as usize].backlog -= message.backlog();
+        (message.send, message.payload) = (None, Payload::None);
+        if message.journey != Journey::UnderWay {
+            self.messages.remove(number);
+        }
+    }
+}
+
+impl Message {
+    fn backlog(&self) -> u64 {
+        RECORD_BYTES + if self.send.is_none() { self.bytes } else { 0 }
+    }
+}

@@ -1,0 +1,217 @@
+//! Messages, requests, and which rank may go on.
+
+mod delivery;
+mod queue;
+mod requests;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::rc::Rc;
+
+use raddle_network::Network;
+use raddle_platform::{Cluster, HostId, Platform};
+use raddle_rank_link::Host;
+
+use self::delivery::Message;
+pub(crate) use self::delivery::{Data, Outgoing};
+pub(crate) use self::queue::Envelope;
+use self::queue::Queue;
+pub(crate) use self::requests::{Mode, Request, Role, Stage, Status};
+use crate::comm::Comm;
+use crate::handles::Slab;
+use crate::observer::Observer;
+
+/// Marks an event as the arrival of a message. Any other wakes a rank.
+const ARRIVAL: u64 = 1 << 32;
+/// A rank that has more bytes than this in messages that are not received yet waits for that, as under
+/// a real MPI's flow control. If nothing else can happen, its limit doubles.
+const FIRST_BACKLOG_LIMIT: u64 = 128 << 20;
+
+/// Why a rank is parked, other than for a time.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Block {
+    #[default]
+    None,
+    Requests,
+    Probe,
+    Backlog,
+    Finalize,
+}
+
+#[derive(Default)]
+#[repr(align(64))]
+struct Endpoint {
+    posted: Queue,
+    unexpected: Queue,
+    /// The seconds in which a message from or to it was on the network. While one is, the present
+    /// time must be added.
+    wire_seconds: f64,
+    backlog: u64,
+    on_wire: u32,
+    /// How many more of its marked requests must complete.
+    awaited: u32,
+    host: HostId,
+    block: Block,
+    backlog_doublings: u8,
+}
+
+#[derive(Clone)]
+pub(crate) struct Probe {
+    pub(crate) comm: Rc<Comm>,
+    pub(crate) source: i32,
+    pub(crate) tag: i32,
+}
+
+pub(crate) struct Traffic<'a> {
+    network: Network<Platform>,
+    host: &'a dyn Host,
+    observer: Option<&'a dyn Observer>,
+    endpoints: Vec<Endpoint>,
+    ready: VecDeque<u32>,
+    pub(crate) requests: Slab<Request>,
+    messages: Slab<Message>,
+    /// The last of each rank's that found nothing.
+    probes: BTreeMap<u32, Probe>,
+    /// Buffers of delivered messages, to use again.
+    spare: Vec<Vec<u8>>,
+    eager_below: u64,
+    detached_below: u64,
+    totals: (u64, u64),
+}
+
+impl<'a> Traffic<'a> {
+    pub(crate) fn new(
+        cluster: Cluster,
+        host: &'a dyn Host,
+        observer: Option<&'a dyn Observer>,
+    ) -> Self {
+        Self {
+            network: Network::new(cluster.platform, &cluster.model),
+            host,
+            observer,
+            endpoints: cluster
+                .hosts
+                .iter()
+                .map(|&host| Endpoint { host, ..Endpoint::default() })
+                .collect(),
+            ready: (0..cluster.hosts.len() as u32).collect(),
+            requests: Slab::default(),
+            messages: Slab::default(),
+            probes: BTreeMap::new(),
+            spare: Vec::new(),
+            eager_below: cluster.model.eager_below,
+            detached_below: cluster.model.detached_below,
+            totals: (0, 0),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn now(&self) -> f64 {
+        self.network.now()
+    }
+
+    /// Messages and their bytes.
+    pub(crate) fn totals(&self) -> (u64, u64) {
+        self.totals
+    }
+
+    pub(crate) fn host_of(&self, rank: u32) -> HostId {
+        self.endpoints[rank as usize].host
+    }
+
+    pub(crate) fn host_name(&self, rank: u32) -> String {
+        self.network.fabric().host_name(self.host_of(rank))
+    }
+
+    /// Moves the clock on until a rank can go on. Returns it and the time, or None if none ever can.
+    #[inline]
+    pub(crate) fn next_ready(&mut self) -> Option<(u32, f64)> {
+        loop {
+            if let Some(rank) = self.ready.pop_front() {
+                return Some((rank, self.now()));
+            }
+            match self.network.next_event() {
+                Some(event) if event & ARRIVAL != 0 => self.arrive(event as u32),
+                Some(rank) => return Some((rank as u32, self.now())),
+                None => self.raise_backlog_limits().then_some(())?,
+            }
+        }
+    }
+
+    /// Moves the clock for a running rank, and returns true. If other things come first, it wakes the
+    /// rank then.
+    #[inline]
+    pub(crate) fn advance(&mut self, rank: u32, seconds: f64) -> bool {
+        let is_next = self.ready.is_empty() && self.network.try_advance(self.now() + seconds);
+        if !is_next {
+            self.wake_after(rank, seconds);
+        }
+        is_next
+    }
+
+    pub(crate) fn wake_after(&mut self, rank: u32, seconds: f64) {
+        self.network.wake_at(self.now() + seconds, rank.into());
+    }
+
+    #[inline]
+    pub(crate) fn wake(&mut self, rank: u32) {
+        self.endpoints[rank as usize].block = Block::None;
+        self.ready.push_back(rank);
+    }
+
+    pub(crate) fn block_in_finalize(&mut self, rank: u32) {
+        self.endpoints[rank as usize].block = Block::Finalize;
+    }
+
+    pub(crate) fn is_blocked(&self, rank: u32) -> bool {
+        self.endpoints[rank as usize].block != Block::None
+    }
+
+    /// Whether nothing can happen unless a rank does it.
+    pub(crate) fn is_quiet(&mut self) -> bool {
+        !self.raise_backlog_limits() && self.endpoints.iter().all(|endpoint| endpoint.on_wire == 0)
+    }
+
+    #[inline]
+    pub(crate) fn seconds_on_wire(&self, rank: u32) -> f64 {
+        let endpoint = &self.endpoints[rank as usize];
+        endpoint.wire_seconds + if endpoint.on_wire > 0 { self.now() } else { 0.0 }
+    }
+
+    /// Blocks a rank that has sent too much ahead, and returns whether it did.
+    #[inline]
+    pub(crate) fn holds_back(&mut self, rank: u32) -> bool {
+        let endpoint = &mut self.endpoints[rank as usize];
+        let is_over = endpoint.backlog > FIRST_BACKLOG_LIMIT << endpoint.backlog_doublings;
+        if is_over {
+            endpoint.block = Block::Backlog;
+        }
+        is_over
+    }
+
+    /// Returns whether any rank was held back.
+    #[cold]
+    fn raise_backlog_limits(&mut self) -> bool {
+        let held: Vec<u32> = (0..)
+            .zip(&self.endpoints)
+            .filter(|(_, own)| own.block == Block::Backlog)
+            .map(|(rank, _)| rank)
+            .collect();
+        for &rank in &held {
+            self.endpoints[rank as usize].backlog_doublings += 1;
+            self.wake(rank);
+        }
+        !held.is_empty()
+    }
+
+    /// With `blocks`, the rank is woken by the next unexpected message.
+    pub(crate) fn note_probe(&mut self, rank: u32, probe: Probe, blocks: bool) {
+        self.probes.insert(rank, probe);
+        if blocks {
+            self.endpoints[rank as usize].block = Block::Probe;
+        }
+    }
+
+    pub(crate) fn probes(&self) -> impl Iterator<Item = (u32, &Probe)> {
+        self.probes.iter().map(|(&rank, probe)| (rank, probe))
+    }
+}

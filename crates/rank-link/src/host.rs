@@ -1,0 +1,51 @@
+//! What the engine needs of whatever runs the ranks.
+
+use crate::{Call, Reply};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    Status(i32),
+    Signal(i32),
+}
+
+#[derive(Debug)]
+pub enum Stop {
+    Call,
+    /// The rank has written something, which is shown when it is next run.
+    Output,
+    /// The rank seems to wait for another one by other means than MPI. It is still running.
+    Stalled,
+    Ended(Ending),
+    /// The rank cannot be run, for this reason.
+    Failed(Box<str>),
+}
+
+/// An address in a rank's memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    pub rank: u32,
+    pub address: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct BadAddress(pub Place);
+
+pub trait Host {
+    /// Starts a rank, answers its call, or lets it go on after another kind of stop.
+    /// If `is_timed`, it also returns the seconds for which the rank computed.
+    fn run(&self, rank: u32, reply: &Reply, is_timed: bool, call: &mut Call) -> (Stop, f64);
+
+    /// A rank that has ended while it was not being run.
+    fn casualty(&self) -> Option<(u32, Ending)>;
+
+    fn read(&self, from: Place, to: &mut [u8]) -> Result<(), BadAddress>;
+
+    fn write(&self, to: Place, from: &[u8]) -> Result<(), BadAddress>;
+
+    /// Reads each piece, an address and a length, after the last.
+    fn gather(&self, rank: u32, pieces: &[[u64; 2]], to: &mut [u8]) -> Result<(), BadAddress>;
+
+    fn scatter(&self, rank: u32, pieces: &[[u64; 2]], from: &[u8]) -> Result<(), BadAddress>;
+
+    fn copy(&self, from: Place, to: Place, bytes: usize) -> Result<(), BadAddress>;
+}

@@ -1,0 +1,76 @@
+//! What a simulated rank and its engine say to each other, and how.
+//!
+//! A rank runs until it makes a call, which is a list of words, and goes on when it gets a [`Reply`].
+//! One that runs on the engine's thread does so by switching stacks. Any other uses its [`Mailbox`].
+
+mod host;
+mod mailbox;
+#[cfg(target_arch = "x86_64")]
+mod switch;
+
+use std::sync::atomic::AtomicPtr;
+
+pub use host::{BadAddress, Ending, Host, Place, Stop};
+pub use mailbox::Mailbox;
+#[cfg(target_arch = "x86_64")]
+pub use switch::switch;
+
+/// The path of the file of mailboxes.
+pub const MAILBOXES_VARIABLE: &str = "RADDLE_MAILBOXES";
+pub const RANK_VARIABLE: &str = "RADDLE_RANK";
+/// The entry of the auxiliary vector that tells a rank where the engine's stack pointer is kept.
+pub const AT_ENGINE: u64 = 0x7261_6464;
+
+/// What is asked, and then its arguments.
+pub type Call = [u64; 14];
+
+/// The first words of the calls that are not MPI's.
+pub mod ask {
+    /// The libraries are loaded, and no code of theirs has run. Gives the addresses of the
+    /// [`Seat`](crate::Seat) and of the library that holds it.
+    pub const BORN: u64 = 0;
+    /// Gives a process id, an address in that process, and the word that is there.
+    pub const ATTACH: u64 = 1;
+    /// The rank's own process has stopped running it. Gives the rank's stack pointer.
+    pub const PARKED: u64 = 2;
+    /// Gives the result of what the last reply asked for.
+    pub const DONE: u64 = 3;
+    pub const CLOCK: u64 = 4;
+    /// Gives nanoseconds.
+    pub const SLEEP: u64 = 5;
+    /// Gives the address and the length of a function's name.
+    pub const UNSERVED: u64 = 6;
+    /// MPI's functions are numbered from here.
+    pub const FIRST_FUNCTION: u64 = 8;
+}
+
+/// What a reply is, by its first word.
+pub mod tell {
+    /// The call's result. To `BORN` and `ATTACH`, the date on which the run began, in seconds.
+    pub const VALUE: u64 = 0;
+    /// Call this function with these six arguments.
+    pub const CALL: u64 = 1;
+    pub const ALLOCATE: u64 = 2;
+    pub const FREE: u64 = 3;
+    /// Leave this process, to go on on the engine's thread.
+    pub const PARK: u64 = 4;
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Reply {
+    pub kind: u64,
+    pub words: [u64; 7],
+    /// The rank's simulated time.
+    pub seconds: f64,
+}
+
+/// How a rank that shares the engine's memory reaches it. The engine fills it in.
+#[repr(C)]
+pub struct Seat {
+    /// What to switch with. Null unless the rank is on the engine's thread.
+    pub engine: AtomicPtr<usize>,
+    /// What to switch with in order to park.
+    pub parking: AtomicPtr<usize>,
+    pub mailbox: AtomicPtr<Mailbox>,
+}

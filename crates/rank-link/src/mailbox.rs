@@ -1,0 +1,138 @@
+//! Calls and replies through shared memory.
+//!
+//! The two sides take turns. Each writes its words and then rings the other's bell, whose release and
+//! acquire order the words. A bell is one futex word: its waiter changes it from quiet to asleep
+//! before sleeping, and the ringer swaps in "rung" and wakes it if it saw "asleep". So a ring either
+//! makes that change fail, or sees it.
+//!
+//! Nothing here touches `errno` or other thread-local data, since a rank's process may run this
+//! code of the engine's with the rank's thread pointer.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
+use std::time::Duration;
+
+use rustix::thread::futex::{self, Flags, Timespec};
+
+use crate::{Call, Reply};
+
+const QUIET: u32 = 0;
+const RUNG: u32 = 1;
+const ASLEEP: u32 = 2;
+/// Most calls are answered at once, and waking an idle CPU takes as long as many of these.
+const RANK_YIELDS: u32 = 8;
+const ENGINE_YIELDS: u32 = 200;
+
+struct Bell(AtomicU32);
+
+impl Bell {
+    fn ring(&self) {
+        if self.0.swap(RUNG, Release) == ASLEEP {
+            let _ = futex::wake(&self.0, Flags::empty(), 1);
+        }
+    }
+
+    /// Returns whether it rang.
+    fn wait(&self, yields: u32, limit: Option<&Timespec>) -> bool {
+        let take = || self.0.compare_exchange(RUNG, QUIET, Acquire, Relaxed).is_ok();
+        for _ in 0..yields {
+            if self.0.load(Relaxed) == RUNG {
+                return take();
+            }
+            rustix::thread::sched_yield();
+        }
+        if self.0.compare_exchange(QUIET, ASLEEP, Relaxed, Relaxed) != Err(RUNG) {
+            let _ = futex::wait(&self.0, Flags::empty(), ASLEEP, limit);
+        }
+        take()
+    }
+}
+
+/// All zeros is an unused one.
+#[repr(C, align(256))]
+pub struct Mailbox {
+    engine_bell: Bell,
+    /// The process that acts as the rank.
+    pub process: AtomicI32,
+    computed_nanoseconds: AtomicU64,
+    call: [AtomicU64; size_of::<Call>() / 8],
+    rank_bell: Bell,
+    is_timed: AtomicBool,
+    reply: [AtomicU64; size_of::<Reply>() / 8],
+    /// The wall clock and the process's CPU time when the rank last went on.
+    started: [AtomicU64; 2],
+}
+
+impl Mailbox {
+    /// For the rank: makes a call and waits for the reply.
+    pub fn exchange(&self, call: &[u64]) -> Reply {
+        let computed = self.computed_so_far(libc::CLOCK_PROCESS_CPUTIME_ID);
+        self.computed_nanoseconds.store(computed, Relaxed);
+        self.call.iter().zip(call).for_each(|(slot, &word)| slot.store(word, Relaxed));
+        self.started[0].store(0, Relaxed);
+        self.engine_bell.ring();
+        self.await_reply()
+    }
+
+    pub fn await_reply(&self) -> Reply {
+        while !self.rank_bell.wait(RANK_YIELDS, None) {}
+        let [kind, words @ .., seconds] = self.reply.each_ref().map(|word| word.load(Relaxed));
+        if self.is_timed.load(Relaxed) {
+            self.started[1].store(nanoseconds(libc::CLOCK_PROCESS_CPUTIME_ID), Relaxed);
+            self.started[0].store(nanoseconds(libc::CLOCK_MONOTONIC), Release);
+        }
+        Reply { kind, words, seconds: f64::from_bits(seconds) }
+    }
+
+    /// CPU time leaves out what other programs take, but counts each thread, so the lesser is used.
+    fn computed_so_far(&self, cpu_clock: libc::clockid_t) -> u64 {
+        match self.started[0].load(Acquire) {
+            0 => 0,
+            start => {
+                let wall = nanoseconds(libc::CLOCK_MONOTONIC).saturating_sub(start);
+                wall.min(nanoseconds(cpu_clock).saturating_sub(self.started[1].load(Relaxed)))
+            }
+        }
+    }
+
+    /// For the engine.
+    pub fn answer(&self, reply: &Reply, is_timed: bool) {
+        let words = [reply.kind].into_iter().chain(reply.words).chain([reply.seconds.to_bits()]);
+        self.reply.iter().zip(words).for_each(|(slot, word)| slot.store(word, Relaxed));
+        self.is_timed.store(is_timed, Relaxed);
+        self.rank_bell.ring();
+    }
+
+    /// For the engine. Returns whether there is a call or an [alert](Self::alert).
+    pub fn await_call(&self, limit: Duration, is_expected_soon: bool) -> bool {
+        let limit = Timespec { tv_sec: limit.as_secs() as _, tv_nsec: limit.subsec_nanos().into() };
+        self.engine_bell.wait(if is_expected_soon { ENGINE_YIELDS } else { 0 }, Some(&limit))
+    }
+
+    /// Ends the engine's wait, when the rank has ended.
+    pub fn alert(&self) {
+        self.engine_bell.ring();
+    }
+
+    /// Returns the seconds that the rank computed before it.
+    pub fn read_call(&self, call: &mut Call) -> f64 {
+        *call = self.call.each_ref().map(|word| word.load(Relaxed));
+        self.computed_nanoseconds.load(Relaxed) as f64 * 1e-9
+    }
+
+    /// For the engine, while the rank runs.
+    pub fn seconds_so_far(&self) -> f64 {
+        let mut clock = 0;
+        // SAFETY: it writes only the clock's id.
+        let failure = unsafe { libc::clock_getcpuclockid(self.process.load(Relaxed), &mut clock) };
+        if failure == 0 { self.computed_so_far(clock) as f64 * 1e-9 } else { 0.0 }
+    }
+}
+
+/// By a system call, since a rank's `clock_gettime` is simulated. A process's own clocks never fail.
+fn nanoseconds(clock: libc::clockid_t) -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: it writes only `time`.
+    unsafe { libc::syscall(libc::SYS_clock_gettime, clock, &raw mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}

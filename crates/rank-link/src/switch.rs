@@ -1,0 +1,35 @@
+//! Switching stacks.
+
+use std::arch::asm;
+
+/// Exchanges the stack pointer with `*other`, and jumps to the address on top of the new stack. The
+/// two words come out of the `switch` that left that stack. It jumps rather than returns, to spare
+/// the CPU's prediction of returns.
+///
+/// # Safety
+/// `*other` must have been left by a `switch`, or point to the address of code that expects no more.
+#[inline(always)]
+pub unsafe fn switch(other: *mut usize, mut first: usize, mut second: usize) -> (usize, usize) {
+    // SAFETY: each register is either saved on this stack or declared lost, and so are the
+    // floating-point modes. The caller vouches for the other stack.
+    unsafe {
+        asm!(
+            "push rbp", "push rbx", "push rax",
+            "stmxcsr [rsp]", "fnstcw [rsp + 4]",
+            "mov eax, [rsp]", "movzx ecx, word ptr [rsp + 4]",
+            "lea r8, [rip + 2f]", "push r8",
+            "mov r8, [rdx]", "mov [rdx], rsp", "mov rsp, r8",
+            "pop r8", "jmp r8",
+            "2:",
+            "cmp eax, [rsp]", "je 3f", "ldmxcsr [rsp]",
+            "3:",
+            "cmp cx, [rsp + 4]", "je 4f", "fldcw [rsp + 4]",
+            "4:",
+            "pop rax", "pop rbx", "pop rbp",
+            inout("rdi") first, inout("rsi") second, inout("rdx") other => _,
+            out("r12") _, out("r13") _, out("r14") _, out("r15") _,
+            clobber_abi("C"),
+        );
+    }
+    (first, second)
+}

@@ -1,0 +1,173 @@
+//! Many ranks in few processes. It knows nothing of what their calls mean.
+//!
+//! Only one rank runs at a time. Where it can, each is a coroutine in this process (`sharing`).
+//! Otherwise each is a process of its own (`mail`).
+
+mod console;
+mod headroom;
+mod keeper;
+mod mail;
+mod maps;
+mod pipes;
+mod processes;
+mod remote;
+#[cfg_attr(target_arch = "x86_64", path = "sharing/mod.rs")]
+#[cfg_attr(not(target_arch = "x86_64"), path = "sharing/absent.rs")]
+mod sharing;
+mod stalls;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use raddle_rank_link::{BadAddress, Call, Ending, Host, Place, Reply, Stop};
+
+use crate::console::{Console, Stream};
+use crate::mail::Mail;
+use crate::processes::Processes;
+use crate::sharing::Sharing;
+
+/// Each holds the rank's number. Wrapper scripts know MPICH's.
+const RANK_VARIABLES: [&str; 2] = [raddle_rank_link::RANK_VARIABLE, "PMI_RANK"];
+
+#[derive(Clone)]
+pub struct Program {
+    pub path: PathBuf,
+    pub arguments: Vec<OsString>,
+    pub environment: Vec<(OsString, OsString)>,
+    /// The names of the library that links a rank to us. The environment brings it in.
+    pub libraries: &'static [&'static str],
+}
+
+/// Says in a few words how far the run has come.
+pub type Progress = Arc<dyn Fn() -> String + Send + Sync>;
+
+pub struct Ranks {
+    sharing: Result<Sharing, String>,
+    mail: Mail,
+}
+
+impl Ranks {
+    /// It takes over this process's signals, children and memory layout for good, so there can be one
+    /// only. The caller must have no other threads. With a `reason_to_isolate`, no ranks share.
+    pub fn new(
+        mut program: Program,
+        count: u32,
+        reason_to_isolate: Option<String>,
+        progress: Progress,
+    ) -> io::Result<Self> {
+        let (processes, mailboxes_path) = Processes::new(count)?;
+        let added = [
+            (raddle_rank_link::MAILBOXES_VARIABLE, mailboxes_path),
+            ("PMI_SIZE", count.to_string()),
+        ];
+        program.environment.retain(|(name, _)| {
+            !added.iter().map(|added| &added.0).chain(&RANK_VARIABLES).any(|ours| name == ours)
+        });
+        program.environment.extend(added.map(|(name, value)| (name.into(), value.into())));
+
+        let console = Console::start(progress.clone())?;
+        keeper::start(processes, console, progress)?;
+        let mail = Mail::new(program, count, processes, console)?;
+        let sharing = reason_to_isolate.map_or_else(|| Sharing::new(&mail), Err);
+        Ok(Self { sharing, mail })
+    }
+
+    /// Why each rank has a process of its own, if it has.
+    pub fn reason_for_processes(&self) -> Option<&str> {
+        self.sharing.as_ref().err().map(String::as_str)
+    }
+
+    /// Writes a line of our own to standard error, among the ranks'.
+    pub fn say(&self, line: &str) {
+        self.mail.console.hold(u32::MAX, Stream::Errors, line.into());
+        self.mail.console.release(u32::MAX);
+    }
+
+    /// Shows all remaining output. If the run `was_cut_short`, it first kills all that the ranks started.
+    pub fn finish(&self, was_cut_short: bool) -> io::Result<()> {
+        if was_cut_short {
+            self.mail.processes.kill_all();
+        }
+        self.mail.collect_all_output();
+        self.mail.console.finish()
+    }
+
+    /// `sharing`, if the rank's memory is ours.
+    #[inline]
+    fn near(&self, rank: u32) -> Option<&Sharing> {
+        self.sharing.as_ref().ok().filter(|_| !self.mail.is_remote(rank))
+    }
+}
+
+impl Host for Ranks {
+    fn run(&self, rank: u32, reply: &Reply, is_timed: bool, call: &mut Call) -> (Stop, f64) {
+        match &self.sharing {
+            Ok(sharing) => sharing.run(&self.mail, rank, reply, is_timed, call),
+            Err(_) => self.mail.run(rank, reply, is_timed, call),
+        }
+    }
+
+    fn casualty(&self) -> Option<(u32, Ending)> {
+        self.mail.casualty()
+    }
+
+    fn read(&self, from: Place, to: &mut [u8]) -> Result<(), BadAddress> {
+        let is_done = match self.near(from.rank) {
+            Some(sharing) => sharing.copy(from.address, to.as_mut_ptr() as u64, to.len()),
+            None => remote::read(self.mail.process(from.rank), from.address, to),
+        };
+        is_done.then_some(()).ok_or(BadAddress(from))
+    }
+
+    fn write(&self, to: Place, from: &[u8]) -> Result<(), BadAddress> {
+        let is_done = match self.near(to.rank) {
+            Some(sharing) => sharing.copy(from.as_ptr() as u64, to.address, from.len()),
+            None => remote::write(self.mail.process(to.rank), to.address, from),
+        };
+        is_done.then_some(()).ok_or(BadAddress(to))
+    }
+
+    fn gather(&self, rank: u32, pieces: &[[u64; 2]], mut to: &mut [u8]) -> Result<(), BadAddress> {
+        if self.near(rank).is_none() && remote::gather(self.mail.process(rank), pieces, to) {
+            return Ok(());
+        }
+        pieces.iter().try_for_each(|&[address, bytes]| {
+            self.read(
+                Place { rank, address },
+                to.split_off_mut(..bytes as usize).expect("it has room"),
+            )
+        })
+    }
+
+    fn scatter(&self, rank: u32, pieces: &[[u64; 2]], mut from: &[u8]) -> Result<(), BadAddress> {
+        if self.near(rank).is_none() && remote::scatter(self.mail.process(rank), pieces, from) {
+            return Ok(());
+        }
+        pieces.iter().try_for_each(|&[address, bytes]| {
+            self.write(
+                Place { rank, address },
+                from.split_off(..bytes as usize).expect("it has enough"),
+            )
+        })
+    }
+
+    fn copy(&self, from: Place, to: Place, bytes: usize) -> Result<(), BadAddress> {
+        /// It stays in the cache.
+        const PIECE: usize = 256 << 10;
+        let sharing = self.near(from.rank).and(self.near(to.rank));
+        if sharing.is_some_and(|sharing| sharing.copy(from.address, to.address, bytes)) {
+            return Ok(());
+        }
+        // After a failure above, this finds which side was bad.
+        let mut piece = vec![0; bytes.min(PIECE)];
+        (0..bytes).step_by(PIECE).try_for_each(|done| {
+            let piece = &mut piece[..(bytes - done).min(PIECE)];
+            let on =
+                |place: Place| Place { address: place.address.wrapping_add(done as u64), ..place };
+            self.read(on(from), piece)?;
+            self.write(on(to), piece)
+        })
+    }
+}

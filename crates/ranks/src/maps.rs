@@ -1,0 +1,31 @@
+//! A process's mappings, as `/proc/PID/maps` lists them.
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::{fs, io};
+
+pub(crate) struct Mapping {
+    pub(crate) range: Range<usize>,
+    /// Such as `r-xp`.
+    pub(crate) access: String,
+    /// Empty for anonymous memory.
+    pub(crate) path: String,
+}
+
+pub(crate) fn of(process: impl Display) -> io::Result<Vec<Mapping>> {
+    let parse = |line: &str| {
+        let fields: Vec<&str> = line.splitn(6, ' ').collect();
+        let (start, end) = fields[0].split_once('-')?;
+        let [start, end] = [start, end].map(|address| usize::from_str_radix(address, 16).ok());
+        let path = fields.get(5).unwrap_or(&"").trim_start().into();
+        Some(Mapping { range: start?..end?, access: (*fields.get(1)?).into(), path })
+    };
+    let text = fs::read(format!("/proc/{process}/maps"))?;
+    Ok(String::from_utf8_lossy(&text).lines().filter_map(parse).collect())
+}
+
+/// The value of a `name: value` or `name value` line in one of the kernel's files.
+pub(crate) fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    let rest = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix([':', ' ']))?;
+    rest.split_whitespace().next()
+}

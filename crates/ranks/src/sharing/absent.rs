@@ -1,0 +1,21 @@
+//! On this architecture, ranks do not share a process.
+
+use raddle_rank_link::{Call, Reply, Stop};
+
+use crate::mail::Mail;
+
+pub(crate) enum Sharing {}
+
+impl Sharing {
+    pub(crate) fn new(_: &Mail) -> Result<Self, String> {
+        Err("ranks can share one only on x86-64".into())
+    }
+
+    pub(crate) fn run(&self, _: &Mail, _: u32, _: &Reply, _: bool, _: &mut Call) -> (Stop, f64) {
+        match *self {}
+    }
+
+    pub(crate) fn copy(&self, _: u64, _: u64, _: usize) -> bool {
+        match *self {}
+    }
+}

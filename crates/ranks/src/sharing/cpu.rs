@@ -1,0 +1,146 @@
+//! What hosting ranks needs of x86-64.
+
+use std::arch::{asm, naked_asm};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use libc::{
+    REG_R8, REG_R9, REG_R10, REG_RAX, REG_RDI, REG_RDX, REG_RIP, REG_RSI, REG_RSP, ucontext_t,
+};
+
+pub(super) const PAGE: usize = 4096;
+pub(super) const AUDIT_ARCH: u32 = 0xc000_003e;
+pub(super) const ARCH_SET_FS: usize = 0x1002;
+const HWCAP2_FSGSBASE: u64 = 2;
+const SYSCALL_LENGTH: i64 = 2;
+
+static CAN_WRITE_FS: AtomicBool = AtomicBool::new(false);
+/// The stack pointer and the address at which a copy goes on after a fault. The address is 0 outside one.
+static RECOVERY: [AtomicUsize; 2] = [AtomicUsize::new(0), AtomicUsize::new(0)];
+
+/// Returns this thread's thread pointer.
+pub(super) fn prepare() -> usize {
+    // SAFETY: neither has conditions, and a thread's block starts with its own address.
+    unsafe {
+        CAN_WRITE_FS.store(libc::getauxval(libc::AT_HWCAP2) & HWCAP2_FSGSBASE != 0, Relaxed);
+        let pointer;
+        asm!("mov {}, fs:0", out(reg) pointer, options(nostack, readonly));
+        pointer
+    }
+}
+
+/// # Safety
+/// No code may use thread-local data until its own pointer is back.
+#[inline(always)]
+pub(super) unsafe fn set_thread_pointer(pointer: usize) {
+    // SAFETY: the kernel says whether the instruction is allowed.
+    unsafe {
+        if CAN_WRITE_FS.load(Relaxed) {
+            asm!("wrfsbase {}", in(reg) pointer, options(nostack));
+        } else {
+            system_call(libc::SYS_arch_prctl, [ARCH_SET_FS, pointer, 0, 0, 0, 0]);
+        }
+    }
+}
+
+/// Returns the kernel's own result, and leaves `errno` alone.
+pub(super) unsafe fn system_call(number: i64, [a, b, c, d, e, f]: [usize; 6]) -> isize {
+    let result;
+    // SAFETY: the caller vouches for the call.
+    unsafe {
+        asm!(
+            "syscall", inlateout("rax") number as isize => result,
+            in("rdi") a, in("rsi") b, in("rdx") c, in("r10") d, in("r8") e, in("r9") f,
+            lateout("rcx") _, lateout("r11") _, options(nostack),
+        );
+    }
+    result
+}
+
+/// The number and the arguments of a system call that the filter stopped.
+pub(super) fn stopped_call(context: &ucontext_t) -> (i64, [usize; 6]) {
+    let register = |index: i32| context.uc_mcontext.gregs[index as usize];
+    let arguments = [REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9];
+    (register(REG_RAX), arguments.map(|index| register(index) as usize))
+}
+
+pub(super) fn stack_pointer(context: &ucontext_t) -> usize {
+    context.uc_mcontext.gregs[REG_RSP as usize] as usize
+}
+
+pub(super) fn instruction_pointer(context: &ucontext_t) -> usize {
+    context.uc_mcontext.gregs[REG_RIP as usize] as usize
+}
+
+pub(super) fn set_result(context: &mut ucontext_t, result: isize) {
+    context.uc_mcontext.gregs[REG_RAX as usize] = result as i64;
+}
+
+pub(super) fn repeat_call(context: &mut ucontext_t) {
+    context.uc_mcontext.gregs[REG_RIP as usize] -= SYSCALL_LENGTH;
+}
+
+/// `int3` is reported after it has run, unlike a fault.
+pub(super) fn repeat_breakpoint(context: &mut ucontext_t) {
+    context.uc_mcontext.gregs[REG_RIP as usize] -= 1;
+}
+
+/// For a signal frame that has been moved by `distance`.
+pub(super) fn follow_move(context: &mut ucontext_t, distance: usize) {
+    let registers = &mut context.uc_mcontext.fpregs;
+    *registers = registers.wrapping_byte_add(distance);
+}
+
+/// To switch to, with a signal's context next on the stack.
+#[unsafe(naked)]
+pub(super) extern "C" fn return_from_signal() {
+    naked_asm!("mov eax, {}", "syscall", const libc::SYS_rt_sigreturn)
+}
+
+/// To switch to, with an entry point next on the stack, and then what the kernel gives a new program.
+#[unsafe(naked)]
+pub(super) extern "C" fn start_program() {
+    naked_asm!(
+        "push 0x1f80",
+        "ldmxcsr [rsp]",
+        "pop rax",
+        "fninit",
+        "xor edx, edx",
+        "pop rax",
+        "jmp rax"
+    )
+}
+
+/// Returns false if an address was bad.
+///
+/// # Safety
+/// Faults must lead to [`recover`], and the destination must not be Rust's to look after.
+#[inline(always)]
+pub(super) unsafe fn copy(from: u64, to: u64, bytes: usize) -> bool {
+    let is_done: u32;
+    // SAFETY: every register is saved or declared lost, so `memmove` may be left at any point.
+    unsafe {
+        asm!(
+            "push rbp", "push rbx",
+            "lea rax, [rip + 2f]", "mov [rip + {recovery}], rsp", "mov [rip + {recovery} + 8], rax",
+            "call qword ptr [rip + {memmove}@GOTPCREL]", "mov eax, 1",
+            "2:",
+            "mov qword ptr [rip + {recovery} + 8], 0", "pop rbx", "pop rbp",
+            recovery = sym RECOVERY, memmove = sym libc::memmove,
+            in("rdi") to, in("rsi") from, in("rdx") bytes, out("eax") is_done,
+            out("r12") _, out("r13") _, out("r14") _, out("r15") _, clobber_abi("C"),
+        );
+    }
+    is_done != 0
+}
+
+/// Makes a [`copy`] that has faulted return false. Returns whether there was one.
+pub(super) fn recover(context: &mut ucontext_t) -> bool {
+    let [stack, address] = RECOVERY.each_ref().map(|word| word.load(Relaxed) as i64);
+    if address != 0 {
+        for (register, value) in [(REG_RSP, stack), (REG_RIP, address), (REG_RAX, 0)] {
+            context.uc_mcontext.gregs[register as usize] = value;
+        }
+    }
+    address != 0
+}

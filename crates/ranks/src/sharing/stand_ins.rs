@@ -1,0 +1,74 @@
+//! The system calls that every C program makes, served without giving the rank a process.
+
+use std::ffi::c_int;
+
+use super::cpu;
+use crate::console::Stream;
+
+/// A longer write is cut short, as any write may be. More would be held in memory at once.
+const LONGEST_WRITE: usize = 64 << 20;
+
+pub(super) enum Outcome {
+    Result(isize),
+    Written(Stream, Vec<u8>),
+    Exit(i32),
+    NeedsProcess,
+}
+
+/// A rank that has a process may have changed its files, so it gets less. `streams` gives the files that
+/// its standard ones stand for.
+pub(super) fn serve(
+    number: i64,
+    mut arguments: [usize; 6],
+    has_process: bool,
+    streams: impl FnOnce() -> Option<[c_int; 3]>,
+) -> Outcome {
+    let [first, second, third, fourth, ..] = arguments;
+    let stream = [Stream::Output, Stream::Errors]
+        .into_iter()
+        .find(|&stream| stream as c_int == first as c_int);
+    let is_private_memory =
+        fourth as c_int & (libc::MAP_ANONYMOUS | libc::MAP_SHARED) == libc::MAP_ANONYMOUS;
+    match (number, stream) {
+        (libc::SYS_mmap, _) if is_private_memory => {}
+        (libc::SYS_mprotect, _) => {}
+        (libc::SYS_futex, _) if second as c_int == libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG => {}
+        _ if has_process => return Outcome::NeedsProcess,
+        (libc::SYS_exit_group, _) => return Outcome::Exit(first as i32 & 0xff),
+        (libc::SYS_write, Some(stream)) => return written(stream, &[[second, third]]),
+        (libc::SYS_writev, Some(stream)) if third <= libc::UIO_MAXIOV as usize => {
+            let mut pieces = vec![[0; 2]; third];
+            // SAFETY: the destination has room, and a fault is caught.
+            let is_read =
+                unsafe { cpu::copy(second as u64, pieces.as_mut_ptr() as u64, 16 * third) };
+            return if is_read { written(stream, &pieces) } else { Outcome::NeedsProcess };
+        }
+        (libc::SYS_fstat | libc::SYS_lseek, Some(stream))
+        | (libc::SYS_newfstatat, Some(stream)) => {
+            let Some(streams) = streams() else { return Outcome::NeedsProcess };
+            arguments[0] = streams[stream as usize] as usize;
+        }
+        (libc::SYS_ioctl, Some(_)) if second as u32 == libc::TCGETS as u32 => {
+            return Outcome::Result(-libc::ENOTTY as isize);
+        }
+        (libc::SYS_prlimit64, _) if third == 0 => {}
+        (libc::SYS_getrusage | libc::SYS_times | libc::SYS_sched_getaffinity, _) => {}
+        (libc::SYS_getuid | libc::SYS_geteuid | libc::SYS_getgid | libc::SYS_getegid, _) => {}
+        _ => return Outcome::NeedsProcess,
+    }
+    // SAFETY: these calls touch only the memory that the rank names, as they would in its own process.
+    Outcome::Result(unsafe { cpu::system_call(number, arguments) })
+}
+
+fn written(stream: Stream, pieces: &[[usize; 2]]) -> Outcome {
+    let mut bytes = Vec::new();
+    for &[address, length] in pieces {
+        let (start, length) = (bytes.len(), length.min(LONGEST_WRITE - bytes.len()));
+        bytes.resize(start + length, 0);
+        // SAFETY: the destination has room, and a fault is caught.
+        if !unsafe { cpu::copy(address as u64, bytes[start..].as_mut_ptr() as u64, length) } {
+            return Outcome::Result(-libc::EFAULT as isize);
+        }
+    }
+    Outcome::Written(stream, bytes)
+}
