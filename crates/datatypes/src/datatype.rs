@@ -43,7 +43,8 @@ pub struct Datatype {
 #[derive(Clone, Copy)]
 struct Bound {
     at: i64,
-    /// Set by the user, so it overrides the others of any datatype that is made of this one.
+    /// Set by `MPI_LB` or `MPI_UB`, so it overrides the others of any datatype that is made of this one.
+    /// As in MPICH, resizing does not mark a bound.
     is_marked: bool,
 }
 
@@ -146,7 +147,7 @@ impl Datatype {
         if [lower, extent].iter().any(|&value| i128::from(value).abs() >= FARTHEST / 2) {
             return Err(TooLarge);
         }
-        let [lower, upper] = [lower, lower + extent].map(|at| Some(Bound { at, is_marked: true }));
+        let [lower, upper] = [lower, lower + extent].map(|at| Some(Bound { at, is_marked: false }));
         Ok(Self { lower, upper, ..self.clone() })
     }
 

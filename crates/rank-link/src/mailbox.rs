@@ -19,9 +19,9 @@ use crate::{Call, Reply};
 const QUIET: u32 = 0;
 const RUNG: u32 = 1;
 const ASLEEP: u32 = 2;
-/// Most calls are answered at once, and waking an idle CPU takes as long as many of these.
-const RANK_YIELDS: u32 = 8;
-const ENGINE_YIELDS: u32 = 200;
+/// Of about 20 ns. Most calls are answered within these, and a wake-up across CPUs takes longer.
+/// Yielding instead would give whole time slices to other programs.
+const RANK_SPINS: u32 = 150;
 
 struct Bell(AtomicU32);
 
@@ -32,19 +32,24 @@ impl Bell {
         }
     }
 
+    fn take(&self) -> bool {
+        self.0.compare_exchange(RUNG, QUIET, Acquire, Relaxed).is_ok()
+    }
+
     /// Returns whether it rang.
-    fn wait(&self, yields: u32, limit: Option<&Timespec>) -> bool {
-        let take = || self.0.compare_exchange(RUNG, QUIET, Acquire, Relaxed).is_ok();
-        for _ in 0..yields {
-            if self.0.load(Relaxed) == RUNG {
-                return take();
-            }
-            rustix::thread::sched_yield();
-        }
+    fn spin(&self, spins: u32) -> bool {
+        let has_rung = |_| {
+            std::hint::spin_loop();
+            self.0.load(Relaxed) == RUNG
+        };
+        (0..spins).any(has_rung) && self.take()
+    }
+
+    fn sleep(&self, limit: Option<&Timespec>) -> bool {
         if self.0.compare_exchange(QUIET, ASLEEP, Relaxed, Relaxed) != Err(RUNG) {
             let _ = futex::wait(&self.0, Flags::empty(), ASLEEP, limit);
         }
-        take()
+        self.take()
     }
 }
 
@@ -75,7 +80,7 @@ impl Mailbox {
     }
 
     pub fn await_reply(&self) -> Reply {
-        while !self.rank_bell.wait(RANK_YIELDS, None) {}
+        while !self.rank_bell.spin(RANK_SPINS) && !self.rank_bell.sleep(None) {}
         let [kind, words @ .., seconds] = self.reply.each_ref().map(|word| word.load(Relaxed));
         if self.is_timed.load(Relaxed) {
             self.started[1].store(nanoseconds(libc::CLOCK_PROCESS_CPUTIME_ID), Relaxed);
@@ -104,9 +109,13 @@ impl Mailbox {
     }
 
     /// For the engine. Returns whether there is a call or an [alert](Self::alert).
-    pub fn await_call(&self, limit: Duration, is_expected_soon: bool) -> bool {
+    pub fn spin_for_call(&self, spins: u32) -> bool {
+        self.engine_bell.spin(spins)
+    }
+
+    pub fn await_call(&self, limit: Duration) -> bool {
         let limit = Timespec { tv_sec: limit.as_secs() as _, tv_nsec: limit.subsec_nanos().into() };
-        self.engine_bell.wait(if is_expected_soon { ENGINE_YIELDS } else { 0 }, Some(&limit))
+        self.engine_bell.sleep(Some(&limit))
     }
 
     /// Ends the engine's wait, when the rank has ended.

@@ -107,6 +107,7 @@ impl Keeper {
     }
 
     fn abandon(&self, cause: &str) {
+        self.processes.stop_reporting();
         self.processes.kill_all();
         let (console, line) = (self.console, format!("raddle: {cause} ({})\n", (self.progress)()));
         let (said, has_said) = std::sync::mpsc::channel();

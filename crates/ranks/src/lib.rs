@@ -87,6 +87,7 @@ impl Ranks {
 
     /// Shows all remaining output. If the run `was_cut_short`, it first kills all that the ranks started.
     pub fn finish(&self, was_cut_short: bool) -> io::Result<()> {
+        self.mail.processes.give_way_to_keeper();
         if was_cut_short {
             self.mail.processes.kill_all();
         }

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant, SystemTime};
 
-use raddle_rank_link::{Call, Ending, Reply, Stop, ask};
+use raddle_rank_link::{Call, Ending, Mailbox, Reply, Stop, ask};
 
 use crate::console::Console;
 use crate::pipes::Pipes;
@@ -16,6 +16,8 @@ use crate::{Program, RANK_VARIABLES, remote, stalls};
 
 /// How often a running rank's output is looked for.
 const TICK: Duration = Duration::from_millis(1);
+/// About 50 µs, which covers waking the rank.
+const SPINS: u32 = 2500;
 /// How long a rank is silent before we first ask why.
 const SILENCE: Duration = Duration::from_millis(50);
 
@@ -50,6 +52,8 @@ pub(crate) struct Mail {
     ranks: Vec<Correspondent>,
     /// Apart from the rest, since it is read for every copy.
     are_remote: Vec<Cell<bool>>,
+    /// How many waits in a row have outlasted the spinning.
+    long_waits: Cell<u32>,
 }
 
 impl Mail {
@@ -63,7 +67,7 @@ impl Mail {
         greeting.words[0] = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let ranks = (0..count).map(|_| Correspondent::default()).collect();
         let (pipes, are_remote) = (Pipes::new(console)?, vec![Cell::new(false); count as usize]);
-        Ok(Self { program, processes, console, pipes, greeting, ranks, are_remote })
+        Ok(Self { program, processes, console, pipes, greeting, ranks, are_remote, long_waits: Cell::new(0) })
     }
 
     pub(crate) fn count(&self) -> u32 {
@@ -131,7 +135,7 @@ impl Mail {
         loop {
             let is_over = || self.processes.ending(rank).is_some();
             if own.state.get() == State::Running
-                && (is_over() || mailbox.await_call(limit, watch.since.is_none()))
+                && (is_over() || watch.since.is_none() && self.spin(mailbox) || mailbox.await_call(limit))
             {
                 own.state.set(State::Calling);
             }
@@ -184,7 +188,7 @@ impl Mail {
     pub(crate) fn ask(&self, rank: u32, reply: &Reply, call: &mut Call) -> bool {
         let mailbox = &self.processes.mailboxes[rank as usize];
         mailbox.answer(reply, false);
-        while self.processes.ending(rank).is_none() && !mailbox.await_call(TICK, true) {}
+        while self.processes.ending(rank).is_none() && !self.spin(mailbox) && !mailbox.await_call(TICK) {}
         mailbox.read_call(call);
         self.processes.ending(rank).is_none()
     }
@@ -193,6 +197,16 @@ impl Mail {
     /// unless it has a process.
     pub(crate) fn shares_memory(&self, rank: u32) -> bool {
         self.ranks[rank as usize].shares_memory.get()
+    }
+
+    /// Returns whether a call came. Spinning only helps while the rank has another CPU, so it is tried
+    /// ever more rarely while it fails.
+    fn spin(&self, mailbox: &Mailbox) -> bool {
+        let long_waits = self.long_waits.get();
+        let is_worth_it = long_waits < 4 || long_waits.is_power_of_two() || long_waits.is_multiple_of(256);
+        let has_come = is_worth_it && mailbox.spin_for_call(SPINS);
+        self.long_waits.set(if has_come { 0 } else { long_waits.wrapping_add(1) });
+        has_come
     }
 
     fn answer(&self, rank: u32, reply: &Reply, is_timed: bool) {

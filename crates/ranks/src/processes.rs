@@ -156,6 +156,13 @@ impl Processes {
         self.is_reporting.store(false, Relaxed);
     }
 
+    /// For the engine, before it says how the run ended.
+    pub(crate) fn give_way_to_keeper(&self) {
+        while !self.is_reporting.load(Relaxed) {
+            thread::park();
+        }
+    }
+
     pub(crate) fn signal_all(&self, signal: i32) {
         let living = lock(&self.living);
         // SAFETY: each is a child that has not been reaped, so its id is still its own.
