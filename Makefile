@@ -7,9 +7,11 @@ CONDA := micromamba create -y -q -c conda-forge -p
 COMPILERS := gcc g++ libc6-dev gfortran clang-22 flang-22 libomp-22-dev libclang-rt-22-dev
 TEST_PROGRAMS := bzip2 graphviz hwloc-nox pkg-config strace util-linux qemu-system-x86 \
     par2 primecount fasttree imagemagick xtb
+MPI_PROGRAMS := mpich libmpich-dev libopenmpi-dev netpipe-mpich2 bsdutils
 CROSS_TOOLS := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user clang-22 libomp-22-dev
 
-.PHONY: build demo test lint test-native test-aarch64 bench bench-openmp bench-tasks bench-topology
+.PHONY: build demo test lint test-native test-aarch64
+.PHONY: bench bench-openmp bench-sim bench-tasks bench-topology
 .NOTPARALLEL:
 
 build:
@@ -32,7 +34,7 @@ lint: $(PYTHON)/installed
 	$(PYTHON)/bin/mypy
 
 test-native: $(PYTHON)/installed
-	@$(PACKAGES) $(COMPILERS) $(TEST_PROGRAMS)
+	@$(PACKAGES) $(COMPILERS) $(TEST_PROGRAMS) $(MPI_PROGRAMS)
 	@scripts/guest-files .tools/guest
 	cargo test --locked --workspace
 
@@ -40,7 +42,11 @@ test-aarch64:
 	@$(PACKAGES) $(CROSS_TOOLS)
 	scripts/test-aarch64
 
-bench: bench-openmp bench-tasks bench-topology
+bench: bench-openmp bench-sim bench-tasks bench-topology
+
+bench-sim: build
+	@$(PACKAGES) mpich libmpich-dev libsimgrid-dev python3
+	python3 benches/sim.py --raddle $(RADDLE)
 
 # ROOTS names a folder of captured roots; see docs/performance.md.
 bench-topology: build $(PEERS)/hwloc

@@ -74,6 +74,12 @@ impl<'a> Dynamic<'a> {
         self.texts(elf::DT_NEEDED)
     }
 
+    /// The link address of the entries of the global offset table that calls go through.
+    pub fn function_table(&self) -> Option<u64> {
+        // The first three are the loader's.
+        self.values(elf::DT_PLTGOT).next().map(|table| table + 24)
+    }
+
     pub fn soname(&self) -> Option<&'a str> {
         self.texts(elf::DT_SONAME).next()
     }

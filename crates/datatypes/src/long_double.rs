@@ -4,8 +4,17 @@ use std::arch::asm;
 use std::cmp::Ordering;
 use std::ops::{Add, Mul, Sub};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct LongDouble(pub(crate) [u8; 16]);
+
+impl From<bool> for LongDouble {
+    fn from(truth: bool) -> Self {
+        // The exponent's bias. The x87 format also stores the leading bit.
+        const ONE: u128 =
+            if cfg!(target_arch = "x86_64") { 0x3fff << 64 | 1 << 63 } else { 0x3fff << 112 };
+        Self((ONE * u128::from(truth)).to_le_bytes())
+    }
+}
 
 impl PartialEq for LongDouble {
     fn eq(&self, other: &Self) -> bool {

@@ -61,9 +61,10 @@ impl Operation {
             Basic(Unsigned(2)) => self.on_integers::<u16>(),
             Basic(Unsigned(4)) => self.on_integers::<u32>(),
             Basic(Unsigned(8)) => self.on_integers::<u64>(),
-            Basic(FLOAT) => self.on_ordered::<f32>(),
-            Basic(DOUBLE) => self.on_ordered::<f64>(),
-            Basic(LONG) => self.on_ordered::<LongDouble>(),
+            // MPICH takes reals as truths too.
+            Basic(FLOAT) => self.on_ordered::<f32>().or(self.on_truths::<f32>()),
+            Basic(DOUBLE) => self.on_ordered::<f64>().or(self.on_truths::<f64>()),
+            Basic(LONG) => self.on_ordered::<LongDouble>().or(self.on_truths::<LongDouble>()),
             Basic(Element::Complex(Real::Single)) => self.on_complex::<f32>(),
             Basic(Element::Complex(Real::Double)) => self.on_complex::<f64>(),
             Basic(Element::Complex(Real::Long)) => self.on_complex::<LongDouble>(),

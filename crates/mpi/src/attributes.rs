@@ -1,9 +1,10 @@
 //! The names and attributes of communicators and datatypes.
 
 use std::cell::RefCell;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use raddle_mpi_table::constants::KEYVAL_INVALID;
+use rustc_hash::FxHashMap;
 
 use crate::arguments::Pointer;
 use crate::errors::{Error, Result};
@@ -23,6 +24,9 @@ pub(crate) struct Keyval {
     pub(crate) delete: u64,
     pub(crate) extra: u64,
 }
+
+/// Each key, and the program's hold on it.
+pub(crate) type Keyvals = FxHashMap<u32, (Weak<Keyval>, Option<Rc<Keyval>>)>;
 
 #[derive(Default)]
 pub(crate) struct Labels {
@@ -51,13 +55,23 @@ impl Rank<'_> {
         let mut objects = self.objects();
         let handle = Kind::<KEYVAL_INVALID>::handle(objects.keyvals_made)?;
         objects.keyvals_made += 1;
-        objects.keyvals.insert(handle, Rc::new(Keyval { handle, bearer, copy, delete, extra }));
+        let keyval = Rc::new(Keyval { handle, bearer, copy, delete, extra });
+        objects.keyvals.insert(handle, (Rc::downgrade(&keyval), Some(keyval)));
         Ok(handle)
     }
 
+    pub(crate) fn free_keyval(&self, bearer: Bearer, keyval: Pointer<u32>) -> Result {
+        let handle = self.keyval(bearer, self.get(keyval)?)?.handle;
+        self.objects().keyvals.retain(|&other, (keyval, held)| {
+            held.take_if(|_| other == handle);
+            keyval.strong_count() > 0
+        });
+        self.set(keyval, KEYVAL_INVALID)
+    }
+
     pub(crate) fn keyval(&self, bearer: Bearer, handle: u32) -> Result<Rc<Keyval>> {
-        let keyval =
-            self.objects().keyvals.get(&handle).filter(|keyval| keyval.bearer == bearer).cloned();
+        let keyval = self.objects().keyvals.get(&handle).and_then(|(keyval, _)| keyval.upgrade());
+        let keyval = keyval.filter(|keyval| keyval.bearer == bearer);
         keyval.ok_or_else(|| {
             error!(ERR_KEYVAL, "the key is not one that was created for this kind of object")
         })

@@ -4,7 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use crate::deadlock;
-use crate::rank::{Phase, Rank};
+use crate::rank::{Park, Phase, Rank};
+use crate::traffic::Block;
 use crate::world::{FINDING, Failure, World};
 
 /// Time must pass for anything to arrive, whatever the model says.
@@ -112,19 +113,20 @@ impl Rank<'_> {
     }
 
     /// One poll is free. Each further one takes `step`, with what was computed since the last.
-    async fn poll(&self, step: f64) {
+    #[inline]
+    fn poll(&self, step: f64) -> Park {
         let polling = &self.world.polling;
         if self.polls.replace(self.polls.get() + 1) == 0 {
-            return;
+            return Park(false);
         }
         polling.polls.set(polling.polls.get() + 1);
         self.pass((step - self.last_compute.get()).max(0.0));
-        if polling.is_due() {
-            // The loop of the run can look at all ranks.
-            self.traffic().wake_after(self.id, self.ahead.replace(0.0));
-            crate::rank::park().await;
+        if !polling.is_due() {
+            return self.catch_up();
         }
-        self.catch_up().await;
+        // The loop of the run can look at all ranks.
+        self.traffic().wake_after(self.id, self.ahead.replace(0.0));
+        Park(true)
     }
 
     pub(crate) async fn read_clock(&self) -> f64 {
@@ -138,7 +140,9 @@ impl Rank<'_> {
         if let Some(found) = check() {
             return Some(found);
         }
-        self.counting_transfer(self.poll(step.max(LEAST_STEP))).await;
+        self.traffic().block(self.id, Block::Poll);
+        self.poll(step.max(LEAST_STEP)).await;
+        self.traffic().block(self.id, Block::None);
         check()
     }
 }

@@ -1,9 +1,10 @@
 //! One rank: its time, its objects, and the conversation with its program.
 
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
-use std::future::{pending, poll_fn};
+use std::future::pending;
+use std::pin::Pin;
 use std::rc::Rc;
-use std::task::Poll;
+use std::task::{self, Poll};
 
 use raddle_mpi_table::Function;
 use raddle_mpi_table::constants::{COMM_WORLD, ERRHANDLER_NULL, INFO_NULL, MESSAGE_NULL, OP_NULL};
@@ -11,7 +12,7 @@ use raddle_rank_link::{Ending, Reply, Stop, ask, tell};
 use rustc_hash::FxHashMap;
 
 use crate::arguments::Pointer;
-use crate::attributes::{Keyval, Labels};
+use crate::attributes::{Keyvals, Labels};
 use crate::calls::{Info, UserErrors, UserOperation};
 use crate::comm::{Comm, Comms, Context};
 use crate::errors::Result;
@@ -55,7 +56,7 @@ pub(crate) struct Objects {
     /// Communicators may outlive a handler's handle, so it is never reused.
     pub(crate) handlers: Table<u64, ERRHANDLER_NULL>,
     pub(crate) infos: Table<Rc<Info>, INFO_NULL>,
-    pub(crate) keyvals: FxHashMap<u32, Rc<Keyval>>,
+    pub(crate) keyvals: Keyvals,
     pub(crate) keyvals_made: u32,
     /// The number of each message that a matched probe has taken.
     pub(crate) matched: Table<(u32, Rc<Comm>), MESSAGE_NULL>,
@@ -93,13 +94,18 @@ pub(crate) async fn live(rank: &Rank<'_>) {
     rank.converse().await;
 }
 
-/// Gives way to other ranks until this one is made ready.
-pub(crate) async fn park() {
-    let mut has_parked = false;
-    poll_fn(
-        |_| if std::mem::replace(&mut has_parked, true) { Poll::Ready(()) } else { Poll::Pending },
-    )
-    .await;
+/// Gives way to other ranks until this one is made ready, if it holds true. It is no `async fn`, since
+/// the compiler does not inline those, and every call waits on several.
+#[must_use]
+pub(crate) struct Park(pub(crate) bool);
+
+impl Future for Park {
+    type Output = ();
+
+    #[inline(always)]
+    fn poll(mut self: Pin<&mut Self>, _: &mut task::Context) -> Poll<()> {
+        if std::mem::take(&mut self.0) { Poll::Pending } else { Poll::Ready(()) }
+    }
 }
 
 impl<'a> Rank<'a> {
@@ -154,16 +160,15 @@ impl<'a> Rank<'a> {
         let end =
             if self.phase.get() == Phase::Ended { self.end.get() } else { self.traffic().now() };
         let compute = self.compute.get().min(end);
-        let transfer = self.transfer.get().min(end - compute);
+        let transfer = (self.transfer.get() + self.traffic().seconds_blocked_on_wire(self.id))
+            .min(end - compute);
         Split { compute, transfer, waiting: end - compute - transfer, end }
     }
 
     /// Waits until the network's clock has reached the rank's.
     #[inline(always)]
-    pub(crate) async fn catch_up(&self) {
-        if self.ahead.get() > 0.0 && !self.traffic().advance(self.id, self.ahead.replace(0.0)) {
-            park().await;
-        }
+    pub(crate) fn catch_up(&self) -> Park {
+        Park(self.ahead.get() > 0.0 && !self.traffic().advance(self.id, self.ahead.replace(0.0)))
     }
 
     #[inline]
@@ -175,14 +180,6 @@ impl<'a> Rank<'a> {
     pub(crate) fn spend_on_transfer(&self, seconds: f64) {
         self.transfer.set(self.transfer.get() + seconds);
         self.pass(seconds);
-    }
-
-    /// Runs a wait in MPI, and counts the part of it in which a message of the rank's was under way.
-    #[inline(always)]
-    pub(crate) async fn counting_transfer(&self, wait: impl Future<Output = ()>) {
-        let before = self.traffic().seconds_on_wire(self.id);
-        wait.await;
-        self.transfer.set(self.transfer.get() + (self.traffic().seconds_on_wire(self.id) - before));
     }
 
     /// Until the result is dropped, what the program computes takes no time.

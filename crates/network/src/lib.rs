@@ -140,6 +140,11 @@ impl<F: Fabric> Network<F> {
         self.ready.pop_front()
     }
 
+    /// The next event that is due already, so that the clock stays.
+    pub fn due_event(&mut self) -> Option<u64> {
+        self.ready.pop_front()
+    }
+
     /// Moves the clock to `time` and returns true, unless a token is due by then. In that case the
     /// clock goes no further than that token's time.
     pub fn try_advance(&mut self, time: f64) -> bool {

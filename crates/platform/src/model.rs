@@ -19,7 +19,11 @@ impl<T: Copy> BySize<T> {
         Self(entries)
     }
 
+    #[inline]
     pub fn at(&self, bytes: u64) -> T {
+        if let [(_, only)] = self.0[..] {
+            return only;
+        }
         self.0[self.0.partition_point(|&(from, _)| from <= bytes) - 1].1
     }
 }
@@ -50,9 +54,11 @@ pub struct Model {
     pub eager_below: u64,
     /// The sender of a smaller message does not wait for it to arrive.
     pub detached_below: u64,
-    /// Of a blocking send, a nonblocking send, and a receive. Only detached messages have them.
+    /// Of a blocking send that is detached or synchronous.
     pub send_overhead: BySize<Overhead>,
+    /// Of every nonblocking send.
     pub isend_overhead: BySize<Overhead>,
+    /// Of receiving a detached message.
     pub receive_overhead: BySize<Overhead>,
     /// Seconds that a repeated clock read, a failed test and a failed probe take.
     pub clock_step: f64,

@@ -35,6 +35,9 @@ pub trait Host {
     /// If `is_timed`, it also returns the seconds for which the rank computed.
     fn run(&self, rank: u32, reply: &Reply, is_timed: bool, call: &mut Call) -> (Stop, f64);
 
+    /// A hint that the rank will be run soon.
+    fn expect(&self, rank: u32);
+
     /// A rank that has ended while it was not being run.
     fn casualty(&self) -> Option<(u32, Ending)>;
 

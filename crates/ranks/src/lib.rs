@@ -110,13 +110,22 @@ impl Host for Ranks {
         }
     }
 
+    fn expect(&self, rank: u32) {
+        if let Ok(sharing) = &self.sharing {
+            sharing.prefetch(rank);
+        }
+    }
+
     fn casualty(&self) -> Option<(u32, Ending)> {
         self.mail.casualty()
     }
 
     fn read(&self, from: Place, to: &mut [u8]) -> Result<(), BadAddress> {
         let is_done = match self.near(from.rank) {
-            Some(sharing) => sharing.copy(from.address, to.as_mut_ptr() as u64, to.len()),
+            Some(sharing) => {
+                sharing.note_buffer(from);
+                sharing.copy(from.address, to.as_mut_ptr() as u64, to.len())
+            }
             None => remote::read(self.mail.process(from.rank), from.address, to),
         };
         is_done.then_some(()).ok_or(BadAddress(from))
@@ -158,8 +167,11 @@ impl Host for Ranks {
         /// It stays in the cache.
         const PIECE: usize = 256 << 10;
         let sharing = self.near(from.rank).and(self.near(to.rank));
-        if sharing.is_some_and(|sharing| sharing.copy(from.address, to.address, bytes)) {
-            return Ok(());
+        if let Some(sharing) = sharing {
+            sharing.note_buffer(from);
+            if sharing.copy(from.address, to.address, bytes) {
+                return Ok(());
+            }
         }
         // After a failure above, this finds which side was bad.
         let mut piece = vec![0; bytes.min(PIECE)];

@@ -67,7 +67,16 @@ impl Mail {
         greeting.words[0] = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let ranks = (0..count).map(|_| Correspondent::default()).collect();
         let (pipes, are_remote) = (Pipes::new(console)?, vec![Cell::new(false); count as usize]);
-        Ok(Self { program, processes, console, pipes, greeting, ranks, are_remote, long_waits: Cell::new(0) })
+        Ok(Self {
+            program,
+            processes,
+            console,
+            pipes,
+            greeting,
+            ranks,
+            are_remote,
+            long_waits: Cell::new(0),
+        })
     }
 
     pub(crate) fn count(&self) -> u32 {
@@ -135,7 +144,9 @@ impl Mail {
         loop {
             let is_over = || self.processes.ending(rank).is_some();
             if own.state.get() == State::Running
-                && (is_over() || watch.since.is_none() && self.spin(mailbox) || mailbox.await_call(limit))
+                && (is_over()
+                    || watch.since.is_none() && self.spin(mailbox)
+                    || mailbox.await_call(limit))
             {
                 own.state.set(State::Calling);
             }
@@ -188,7 +199,10 @@ impl Mail {
     pub(crate) fn ask(&self, rank: u32, reply: &Reply, call: &mut Call) -> bool {
         let mailbox = &self.processes.mailboxes[rank as usize];
         mailbox.answer(reply, false);
-        while self.processes.ending(rank).is_none() && !self.spin(mailbox) && !mailbox.await_call(TICK) {}
+        while self.processes.ending(rank).is_none()
+            && !self.spin(mailbox)
+            && !mailbox.await_call(TICK)
+        {}
         mailbox.read_call(call);
         self.processes.ending(rank).is_none()
     }
@@ -203,7 +217,8 @@ impl Mail {
     /// ever more rarely while it fails.
     fn spin(&self, mailbox: &Mailbox) -> bool {
         let long_waits = self.long_waits.get();
-        let is_worth_it = long_waits < 4 || long_waits.is_power_of_two() || long_waits.is_multiple_of(256);
+        let is_worth_it =
+            long_waits < 4 || long_waits.is_power_of_two() || long_waits.is_multiple_of(256);
         let has_come = is_worth_it && mailbox.spin_for_call(SPINS);
         self.long_waits.set(if has_come { 0 } else { long_waits.wrapping_add(1) });
         has_come

@@ -184,10 +184,10 @@ impl Processes {
             if children.is_empty() {
                 return mem::forget(living);
             }
-            // SAFETY: it writes nothing.
-            children
-                .iter()
-                .for_each(|&child| _ = unsafe { libc::waitpid(child, ptr::null_mut(), 0) });
+            for child in children {
+                // SAFETY: it writes nothing.
+                unsafe { libc::waitpid(child, ptr::null_mut(), 0) };
+            }
         }
     }
 }

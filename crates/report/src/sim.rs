@@ -11,6 +11,10 @@ use crate::words::{count, duration, printable, size, three_digits, whole};
 /// With more ranks, only the extremes get a row.
 const MOST_ROWS: usize = 16;
 
+type Part = fn(&Split) -> f64;
+const PARTS: [(&str, Part); 3] =
+    [("compute", |s| s.compute), ("transfer", |s| s.transfer), ("waiting", |s| s.waiting)];
+
 pub fn text(run: &Run) -> String {
     let (outcome, splits) = (&run.outcome, &run.outcome.splits);
     let computation = match run.compute_factors {
@@ -61,8 +65,7 @@ pub fn text(run: &Run) -> String {
     if splits.len() <= MOST_ROWS {
         rows.extend(splits.iter().enumerate().map(|(rank, &split)| row(rank.to_string(), split)));
     } else {
-        let mean =
-            |part: fn(&Split) -> f64| splits.iter().map(part).sum::<f64>() / splits.len() as f64;
+        let mean = |part: Part| splits.iter().map(part).sum::<f64>() / splits.len() as f64;
         rows.push(row(
             "mean".into(),
             Split {
@@ -72,9 +75,7 @@ pub fn text(run: &Run) -> String {
                 end: mean(|s| s.end),
             },
         ));
-        let extremes: [(_, fn(&Split) -> f64); 3] =
-            [("compute", |s| s.compute), ("transfer", |s| s.transfer), ("waiting", |s| s.waiting)];
-        for (name, part) in extremes {
+        for (name, part) in PARTS {
             let most = splits
                 .iter()
                 .enumerate()

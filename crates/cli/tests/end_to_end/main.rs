@@ -14,5 +14,6 @@ mod machines;
 mod one_runtime;
 mod placement;
 mod real_programs;
+mod sim;
 mod tasks;
 mod tools;

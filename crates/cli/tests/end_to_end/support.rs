@@ -86,7 +86,7 @@ pub fn compile(compiler: &str, name: &str, flags: &[&str]) -> String {
     static BUILT: LazyLock<Mutex<HashMap<String, Arc<OnceLock<()>>>>> =
         LazyLock::new(Mutex::default);
     let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one((compiler, name, flags));
-    let output = format!("{SCRATCH}/{name}-{hash:016x}");
+    let output = format!("{SCRATCH}/{}-{hash:016x}", name.replace('/', "-"));
     let once = BUILT.lock().unwrap().entry(output.clone()).or_default().clone();
     once.get_or_init(|| {
         command(compiler).arg(source(name)).args(["-O1", "-o", &output]).args(flags).succeeds();

@@ -6,7 +6,7 @@ use super::{Handle, Int, StatusPointer, nth};
 use crate::arguments::natural;
 use crate::errors::Result;
 use crate::handles::Kind;
-use crate::rank::{Rank, park};
+use crate::rank::{Park, Rank};
 use crate::traffic::{Request, Role, Stage, Status};
 
 /// The requests of one call.
@@ -59,15 +59,13 @@ impl Rank<'_> {
     }
 
     #[inline(always)]
-    pub(crate) async fn wait_for(&self, requests: impl IntoIterator<Item = u32>) {
-        if self.traffic().block_on(self.id, requests, u32::MAX) {
-            self.counting_transfer(park()).await;
-        }
+    pub(crate) fn wait_for(&self, requests: impl IntoIterator<Item = u32>) -> Park {
+        Park(self.traffic().block_on(self.id, requests, u32::MAX))
     }
 
     async fn wait_for_one_of(&self, list: &List) {
         if !list.has(self, Stage::Complete) && self.traffic().block_on(self.id, list.numbers(), 1) {
-            self.counting_transfer(park()).await;
+            Park(true).await;
             self.traffic().stop_awaiting(list.numbers());
         }
     }

@@ -7,7 +7,8 @@ use raddle_mpi_table::constants::{
 
 use super::{Int, Long, Text};
 use crate::errors::{Error, Result};
-use crate::rank::{Phase, Rank, park};
+use crate::rank::{Park, Phase, Rank};
+use crate::traffic::Block;
 
 pub(crate) async fn init(rank: &Rank<'_>) -> Result {
     ensure!(!rank.has_initialized.replace(true), ERR_OTHER, "MPI is initialised already");
@@ -39,16 +40,15 @@ pub(crate) async fn finalize(rank: &Rank<'_>) -> Result {
     let finalizing = &rank.world.finalizing;
     if finalizing.borrow().len() + 1 < rank.comm_world.size as usize {
         finalizing.borrow_mut().push(rank.id);
-        rank.traffic().block_in_finalize(rank.id);
-        rank.counting_transfer(park()).await;
+        rank.traffic().block(rank.id, Block::Finalize);
     } else {
         // In the order of their numbers, which is that of what they print next.
         let mut all = finalizing.take();
         all.push(rank.id);
         all.sort_unstable();
         all.into_iter().for_each(|other| rank.traffic().wake(other));
-        park().await;
     }
+    Park(true).await;
     rank.phase.set(Phase::Finalized);
     Ok(())
 }

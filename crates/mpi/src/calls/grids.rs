@@ -1,5 +1,6 @@
 //! Cartesian topologies. Ranks are never reordered.
 
+use std::cmp::Reverse;
 use std::rc::Rc;
 
 use raddle_mpi_table::constants::{CART, PROC_NULL, UNDEFINED};
@@ -196,6 +197,7 @@ pub(crate) fn dims_create(rank: &Rank, cells: i32, dimensions: i32, pointer: Int
 }
 
 /// `count` factors of `product`, the largest first, with the least difference between it and the last.
+/// Of two with the same difference, MPICH takes the one that starts higher.
 fn evenest_factors(product: u32, count: usize) -> Option<Vec<u32>> {
     fn search(
         rest: u32,
@@ -208,15 +210,16 @@ fn evenest_factors(product: u32, count: usize) -> Option<Vec<u32>> {
             factors.first().map_or(0, |first| first - factors.get(count - 1).unwrap_or(&1))
         };
         if rest == 1 {
-            return if best.as_deref().is_none_or(|best| spread(chosen) < spread(best)) {
-                *best = Some(chosen.clone())
-            };
+            let merit = |factors: &[u32]| (Reverse(spread(factors)), factors.to_vec());
+            if best.as_deref().is_none_or(|best| merit(chosen) > merit(best)) {
+                *best = Some(chosen.clone());
+            }
+            return;
         }
         let left = (count - chosen.len()) as u32;
         for (index, &factor) in divisors.iter().enumerate() {
-            let is_hopeless = |best: &Vec<u32>| {
-                chosen.first().is_some_and(|first| first - factor >= spread(best))
-            };
+            let is_hopeless =
+                |best: &Vec<u32>| chosen.first().is_some_and(|first| first - factor > spread(best));
             if rest.is_multiple_of(factor)
                 && factor.saturating_pow(left) >= rest
                 && !best.as_ref().is_some_and(is_hopeless)

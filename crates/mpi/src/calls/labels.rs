@@ -22,12 +22,6 @@ impl Rank<'_> {
         Ok(())
     }
 
-    fn free_keyval(&self, bearer: Bearer, keyval: Handle) -> Result {
-        let handle = self.keyval(bearer, self.get(keyval)?)?.handle;
-        self.objects().keyvals.remove(&handle);
-        self.set(keyval, KEYVAL_INVALID)
-    }
-
     fn give_attribute(&self, found: Option<u64>, value: Pointer<u64>, flag: Int) -> Result {
         self.set(flag, found.is_some().into())?;
         found.map_or(Ok(()), |found| self.set(value, found))

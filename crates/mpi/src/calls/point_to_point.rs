@@ -8,12 +8,21 @@ use crate::arguments::natural;
 use crate::buffer::Buffer;
 use crate::errors::Result;
 use crate::handles::Kind;
-use crate::rank::{Rank, park};
-use crate::traffic::{Data, Envelope, Mode, Outgoing, Request, Role, Stage, Status};
+use crate::rank::{Park, Rank};
+use crate::traffic::{Data, Envelope, Mode, Outgoing, Request, Role, Stage, Status, Traffic};
 
 const STANDARD: Role = Role::Send(Mode::Standard);
 const BUFFERED: Role = Role::Send(Mode::Buffered);
 const SYNCHRONOUS: Role = Role::Send(Mode::Synchronous);
+
+/// Starts a request. As a function it would be one more future to go through.
+macro_rules! begin {
+    ($rank:ident, $number:ident, $is_blocking:literal) => {
+        $rank.pay_for($number, $is_blocking).await;
+        $rank.activate($number)?;
+        $rank.respect_backlog().await;
+    };
+}
 
 #[inline]
 pub(super) fn check_envelope(role: Role, peer: i32, tag: i32, comm: &Comm) -> Result {
@@ -71,39 +80,56 @@ impl Rank<'_> {
     }
 
     #[inline]
-    pub(crate) async fn respect_backlog(&self) {
-        if self.traffic().holds_back(self.id) {
-            self.counting_transfer(park()).await;
-        }
+    pub(crate) fn respect_backlog(&self) -> Park {
+        Park(self.traffic().holds_back(self.id))
     }
 
+    /// A request must be paid for, and then activated once the rank has caught up.
     #[inline(always)]
-    async fn activate(&self, number: u32, is_blocking: bool) -> Result {
-        self.note_progress();
+    fn pay_for(&self, number: u32, is_blocking: bool) -> Park {
         let (role, peer, bytes) = {
             let request = &self.traffic().requests[number];
             (request.role, request.peer, request.buffer.bytes)
         };
         match role {
-            _ if peer == PROC_NULL => {
-                let mut traffic = self.traffic();
-                traffic.requests[number].status = Status::FROM_NOBODY;
+            Role::Send(mode) if peer != PROC_NULL => self.pay_for_send(mode, bytes, is_blocking),
+            _ => {}
+        }
+        self.catch_up()
+    }
+
+    /// One that cannot be started is dropped, unless it is persistent.
+    #[inline(always)]
+    fn activate(&self, number: u32) -> Result {
+        self.note_progress();
+        let mut traffic = self.traffic();
+        let request = &mut traffic.requests[number];
+        match request.role {
+            _ if request.peer == PROC_NULL => {
+                request.status = Status::FROM_NOBODY;
                 traffic.complete(number);
                 Ok(())
             }
-            Role::Receive => self.post_receive(number),
-            Role::Send(mode) => {
-                self.pay_for_send(mode, bytes, is_blocking);
-                self.catch_up().await;
-                self.respect_backlog().await;
-                self.post_send(number, mode)
+            Role::Receive => self.post_receive(&mut traffic, number),
+            Role::Send(Mode::Buffered)
+                if request.buffer.bytes + BSEND_OVERHEAD > self.attached_bytes() =>
+            {
+                let (needed, room) = (request.buffer.bytes + BSEND_OVERHEAD, self.attached_bytes());
+                request.stage = Stage::Inactive;
+                if !request.is_persistent {
+                    traffic.requests.remove(number);
+                }
+                Err(error!(
+                    ERR_BUFFER,
+                    "the message needs {needed} bytes of attached buffer, and there are {room}"
+                ))
             }
+            Role::Send(mode) => self.post_send(&mut traffic, number, mode),
         }
     }
 
     #[inline]
-    fn post_receive(&self, number: u32) -> Result {
-        let mut traffic = self.traffic();
+    fn post_receive(&self, traffic: &mut Traffic, number: u32) -> Result {
         let Request { comm, peer, tag, .. } = &traffic.requests[number];
         let context = comm.as_ref().expect("it is the program's").context.number;
         let envelope = Envelope { context, source: *peer, tag: *tag };
@@ -111,8 +137,7 @@ impl Rank<'_> {
     }
 
     #[inline]
-    fn post_send(&self, number: u32, mode: Mode) -> Result {
-        let mut traffic = self.traffic();
+    fn post_send(&self, traffic: &mut Traffic, number: u32, mode: Mode) -> Result {
         let Request { comm, peer, tag, buffer, .. } = &traffic.requests[number];
         let (comm, buffer) = (comm.as_ref().expect("it is the program's"), buffer.clone());
         let envelope =
@@ -121,9 +146,6 @@ impl Rank<'_> {
         let request = (!traffic.detaches(mode, buffer.bytes)).then_some(number);
         if request.is_none() {
             traffic.complete(number);
-        }
-        if mode == Mode::Buffered {
-            self.check_attached(buffer.bytes)?;
         }
         traffic.send(Outgoing {
             source: self.id,
@@ -135,31 +157,13 @@ impl Rank<'_> {
     }
 
     /// The data is kept elsewhere, so each message only has to fit by itself.
-    fn check_attached(&self, bytes: u64) -> Result {
-        let (needed, room) =
-            (bytes + BSEND_OVERHEAD, self.objects().attached.map_or(0, |(_, size)| size as u64));
-        ensure!(
-            needed <= room,
-            ERR_BUFFER,
-            "the message needs {needed} bytes of attached buffer, and there are {room}"
-        );
-        Ok(())
+    fn attached_bytes(&self) -> u64 {
+        self.objects().attached.map_or(0, |(_, size)| size as u64)
     }
 
-    /// Starts a request that is not persistent, and drops it if that fails.
-    #[inline(always)]
-    async fn begin(&self, number: u32, is_blocking: bool) -> Result<u32> {
-        let outcome = self.activate(number, is_blocking).await;
-        if outcome.is_err() && self.traffic().requests[number].stage == Stage::Complete {
-            self.traffic().requests.remove(number);
-        }
-        outcome.map(|()| number)
-    }
-
-    #[inline(always)]
     async fn exchange(&self, send: u32, receive: u32, status: StatusPointer) -> Result {
-        self.begin(receive, false).await?;
-        self.begin(send, false).await?;
+        self.activate(receive)?;
+        begin!(self, send, false);
         self.wait_for([send, receive]).await;
         self.traffic().requests.remove(send);
         self.conclude(receive, status)
@@ -171,7 +175,8 @@ macro_rules! forms {
     ($($role:ident: $blocking:ident $nonblocking:ident $persistent:ident;)*) => {$(
         #[inline(always)]
         pub(crate) async fn $blocking(rank: &Rank<'_>, buffer: u64, count: i32, datatype: u32, peer: i32, tag: i32, comm: Comm) -> Result {
-            let number = rank.begin(rank.request($role, (buffer, count, datatype), peer, tag, comm)?, true).await?;
+            let number = rank.request($role, (buffer, count, datatype), peer, tag, comm)?;
+            begin!(rank, number, true);
             rank.wait_for([number]).await;
             rank.traffic().requests.remove(number);
             Ok(())
@@ -183,7 +188,8 @@ macro_rules! forms {
         #[inline(always)]
         pub(crate) async fn $nonblocking(rank: &Rank<'_>, buffer: u64, count: i32, datatype: u32, peer: i32, tag: i32, comm: Comm, request: Handle) -> Result {
             ensure!(request.address != 0, ERR_ARG, "the request is a null pointer");
-            let number = rank.begin(rank.request($role, (buffer, count, datatype), peer, tag, comm)?, false).await?;
+            let number = rank.request($role, (buffer, count, datatype), peer, tag, comm)?;
+            begin!(rank, number, false);
             rank.give_request(number, request)
         }
 
@@ -216,9 +222,8 @@ pub(crate) async fn recv(
     comm: Comm,
     status: StatusPointer,
 ) -> Result {
-    let number = rank
-        .begin(rank.request(RECEIVE, (buffer, count, datatype), peer, tag, comm)?, true)
-        .await?;
+    let number = rank.request(RECEIVE, (buffer, count, datatype), peer, tag, comm)?;
+    rank.activate(number)?;
     rank.wait_for([number]).await;
     rank.conclude(number, status)
 }
@@ -300,7 +305,9 @@ pub(crate) async fn startall(rank: &Rank<'_>, count: i32, requests: Handle) -> R
             (request.stage, request.status) = (Stage::Pending, Status::EMPTY);
             request.comm.clone()
         };
-        rank.activate(number, false).await.map_err(|error| error.on(comm))?;
+        rank.pay_for(number, false).await;
+        rank.activate(number).map_err(|error| error.on(comm))?;
+        rank.respect_backlog().await;
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use raddle_mpi_table::constants::{MESSAGE_NO_PROC, MESSAGE_NULL, PROC_NULL};
 
 use super::{Comm, Handle, Int, StatusPointer, check_envelope};
 use crate::errors::Result;
-use crate::rank::{Rank, park};
+use crate::rank::{Park, Rank};
 use crate::traffic::{Envelope, Probe, Request, Role, Status};
 
 impl Rank<'_> {
@@ -37,7 +37,7 @@ impl Rank<'_> {
             if !blocks {
                 return Ok(false);
             }
-            self.counting_transfer(park()).await;
+            Park(true).await;
         };
         if let Some(message) = message {
             let handle = self.objects().matched.insert((number, comm.clone()))?;

@@ -3,7 +3,7 @@
 use crate::buffer::Buffer;
 use crate::comm::Comm;
 use crate::errors::Result;
-use crate::rank::Rank;
+use crate::rank::{Park, Rank};
 use crate::traffic::{Data, Envelope, Mode, Outgoing, Request, Role};
 
 /// Peers are ranks of the communicator.
@@ -42,18 +42,22 @@ impl<'a, 'w> Steps<'a, 'w> {
     }
 
     #[inline(always)]
-    pub(super) fn post_receive(&self, from: u32) -> Result<u32> {
+    fn post_receive(&self, from: u32) -> Result<u32> {
         let mut traffic = self.rank.traffic();
         let request = traffic.requests.insert(self.request(Role::Receive, from));
         traffic.receive(self.rank.id, self.envelope(from), request).map(|()| request)
     }
 
+    /// A send must be paid for first.
+    #[inline(always)]
+    fn pay(&self, bytes: u64) -> Park {
+        self.rank.pay_for_send(Mode::Standard, bytes, true);
+        self.rank.catch_up()
+    }
+
     /// Returns the request to wait for, if there is one.
     #[inline(always)]
-    pub(super) async fn post_send(&self, to: u32, bytes: u64) -> Result<Option<u32>> {
-        self.rank.pay_for_send(Mode::Standard, bytes, true);
-        self.rank.catch_up().await;
-        self.rank.respect_backlog().await;
+    fn post_send(&self, to: u32, bytes: u64) -> Result<Option<u32>> {
         let mut traffic = self.rank.traffic();
         let request = (!traffic.detaches(Mode::Standard, bytes))
             .then(|| traffic.requests.insert(self.request(Role::Send(Mode::Standard), to)));
@@ -69,36 +73,40 @@ impl<'a, 'w> Steps<'a, 'w> {
     }
 
     #[inline(always)]
-    pub(super) async fn finish(&self, requests: impl IntoIterator<Item = u32> + Clone) {
-        self.rank.wait_for(requests.clone()).await;
-        for request in requests {
-            let status = self.rank.traffic().requests.remove(request).status;
-            if status.was_detached {
-                self.rank.pay(&self.rank.world.model.receive_overhead, status.bytes);
-            }
+    fn conclude(&self, request: u32) {
+        let status = self.rank.traffic().requests.remove(request).status;
+        if status.was_detached {
+            self.rank.pay(&self.rank.world.model.receive_overhead, status.bytes);
         }
+    }
+
+    /// A send and a receive at once, either of which may be missing.
+    async fn step(&self, send: Option<(u32, u64)>, from: Option<u32>) -> Result {
+        let mut requests = [from.map(|from| self.post_receive(from)).transpose()?, None];
+        if let Some((to, bytes)) = send {
+            self.pay(bytes).await;
+            requests[1] = self.post_send(to, bytes)?;
+            self.rank.respect_backlog().await;
+        }
+        self.rank.wait_for(requests.into_iter().flatten()).await;
+        requests.into_iter().flatten().for_each(|request| self.conclude(request));
         self.rank.catch_up().await;
-    }
-
-    pub(super) async fn send(&self, to: u32, bytes: u64) -> Result {
-        self.finish(self.post_send(to, bytes).await?).await;
         Ok(())
     }
 
-    pub(super) async fn receive(&self, from: u32) -> Result {
-        self.finish([self.post_receive(from)?]).await;
-        Ok(())
+    pub(super) fn send(&self, to: u32, bytes: u64) -> impl Future<Output = Result> {
+        self.step(Some((to, bytes)), None)
     }
 
-    #[inline(always)]
-    pub(super) async fn exchange(&self, to: u32, bytes: u64, from: u32) -> Result {
-        let receive = self.post_receive(from)?;
-        let send = self.post_send(to, bytes).await?;
-        self.finish(send.into_iter().chain([receive])).await;
-        Ok(())
+    pub(super) fn receive(&self, from: u32) -> impl Future<Output = Result> {
+        self.step(None, Some(from))
     }
 
-    /// All at once. Empty messages are left out, as MPICH leaves them out.
+    pub(super) fn exchange(&self, to: u32, bytes: u64, from: u32) -> impl Future<Output = Result> {
+        self.step(Some((to, bytes)), Some(from))
+    }
+
+    /// Empty messages are left out, as MPICH leaves them out.
     pub(crate) async fn all_at_once(
         &self,
         sends: impl Iterator<Item = (u32, u64)>,
@@ -110,9 +118,13 @@ impl<'a, 'w> Steps<'a, 'w> {
             .map(|(from, _)| self.post_receive(from))
             .collect::<Result<Vec<_>>>()?;
         for (to, bytes) in sends.filter(is_needed) {
-            requests.extend(self.post_send(to, bytes).await?);
+            self.pay(bytes).await;
+            requests.extend(self.post_send(to, bytes)?);
         }
-        self.finish(requests.iter().copied()).await;
+        self.rank.respect_backlog().await;
+        self.rank.wait_for(requests.iter().copied()).await;
+        requests.into_iter().for_each(|request| self.conclude(request));
+        self.rank.catch_up().await;
         Ok(())
     }
 }

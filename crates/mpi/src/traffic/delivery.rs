@@ -216,12 +216,12 @@ impl Traffic<'_> {
         let (now, message) = (self.now(), &mut self.messages[number]);
         message.journey = Journey::UnderWay;
         let Message { source, destination, bytes, is_hollow, .. } = *message;
-        let [from, to] = [source, destination].map(|rank| {
+        let mut begin = |rank: u32| {
             let endpoint = &mut self.endpoints[rank as usize];
-            endpoint.wire_seconds -= if endpoint.on_wire == 0 { now } else { 0.0 };
-            endpoint.on_wire += 1;
+            endpoint.change(now, |endpoint| endpoint.on_wire += 1);
             endpoint.host
-        });
+        };
+        let (from, to) = (begin(source), begin(destination));
         if let Some(observer) = self.observer.filter(|_| !is_hollow) {
             observer.depart(number, source, destination, bytes, now);
         }
@@ -236,9 +236,7 @@ impl Traffic<'_> {
         let (now, message) = (self.now(), &mut self.messages[number]);
         message.journey = Journey::Over;
         for rank in [message.source, message.destination] {
-            let endpoint = &mut self.endpoints[rank as usize];
-            endpoint.on_wire -= 1;
-            endpoint.wire_seconds += if endpoint.on_wire == 0 { now } else { 0.0 };
+            self.endpoints[rank as usize].change(now, |endpoint| endpoint.on_wire -= 1);
         }
         if let Some(observer) = self.observer.filter(|_| !message.is_hollow) {
             observer.arrive(number, now);

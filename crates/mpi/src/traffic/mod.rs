@@ -26,15 +26,22 @@ const ARRIVAL: u64 = 1 << 32;
 /// a real MPI's flow control. If nothing else can happen, its limit doubles.
 const FIRST_BACKLOG_LIMIT: u64 = 128 << 20;
 
+/// From this many ranks on, their memory is no longer in the caches when their turn comes.
+const MANY_RANKS: usize = 256;
+/// How many turns before its own a rank's memory is asked for.
+const LOOK_AHEAD: usize = 2;
+
 /// Why a rank is parked, other than for a time.
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Block {
+pub(crate) enum Block {
     #[default]
     None,
     Requests,
     Probe,
     Backlog,
     Finalize,
+    /// Only for the time of a failed poll.
+    Poll,
 }
 
 #[derive(Default)]
@@ -42,8 +49,8 @@ enum Block {
 struct Endpoint {
     posted: Queue,
     unexpected: Queue,
-    /// The seconds in which a message from or to it was on the network. While one is, the present
-    /// time must be added.
+    /// The seconds in which it was blocked or polling while a message from or to it was on the network.
+    /// While that is so, the present time must be added.
     wire_seconds: f64,
     backlog: u64,
     on_wire: u32,
@@ -52,6 +59,23 @@ struct Endpoint {
     host: HostId,
     block: Block,
     backlog_doublings: u8,
+}
+
+impl Endpoint {
+    #[inline(always)]
+    fn is_in_transfer(&self) -> bool {
+        self.on_wire > 0 && self.block != Block::None
+    }
+
+    /// All changes to `block` and `on_wire` go through here.
+    #[inline(always)]
+    fn change(&mut self, now: f64, change: impl FnOnce(&mut Self)) {
+        let was_in_transfer = self.is_in_transfer();
+        change(self);
+        if was_in_transfer != self.is_in_transfer() {
+            self.wire_seconds += if was_in_transfer { now } else { -now };
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -125,25 +149,36 @@ impl<'a> Traffic<'a> {
     /// Moves the clock on until a rank can go on. Returns it and the time, or None if none ever can.
     #[inline]
     pub(crate) fn next_ready(&mut self) -> Option<(u32, f64)> {
-        loop {
-            if let Some(rank) = self.ready.pop_front() {
-                return Some((rank, self.now()));
+        while self.ready.is_empty() {
+            let mut next = self.network.next_event();
+            if next.is_none() && !self.raise_backlog_limits() {
+                return None;
             }
-            match self.network.next_event() {
-                Some(event) if event & ARRIVAL != 0 => self.arrive(event as u32),
-                Some(rank) => return Some((rank as u32, self.now())),
-                None => self.raise_backlog_limits().then_some(())?,
+            while let Some(event) = next {
+                if event & ARRIVAL == 0 {
+                    self.ready.push_back(event as u32)
+                } else {
+                    self.arrive(event as u32)
+                }
+                next = self.network.due_event();
             }
         }
+        if let Some(&soon) =
+            self.ready.get(LOOK_AHEAD).filter(|_| self.endpoints.len() >= MANY_RANKS)
+        {
+            self.host.expect(soon);
+        }
+        self.ready.pop_front().map(|rank| (rank, self.now()))
     }
 
     /// Moves the clock for a running rank, and returns true. If other things come first, it wakes the
     /// rank then.
     #[inline]
     pub(crate) fn advance(&mut self, rank: u32, seconds: f64) -> bool {
-        let is_next = self.ready.is_empty() && self.network.try_advance(self.now() + seconds);
+        let time = self.now() + seconds;
+        let is_next = self.ready.is_empty() && self.network.try_advance(time);
         if !is_next {
-            self.wake_after(rank, seconds);
+            self.network.wake_at(time, rank.into());
         }
         is_next
     }
@@ -154,16 +189,18 @@ impl<'a> Traffic<'a> {
 
     #[inline]
     pub(crate) fn wake(&mut self, rank: u32) {
-        self.endpoints[rank as usize].block = Block::None;
+        self.block(rank, Block::None);
         self.ready.push_back(rank);
     }
 
-    pub(crate) fn block_in_finalize(&mut self, rank: u32) {
-        self.endpoints[rank as usize].block = Block::Finalize;
+    #[inline(always)]
+    pub(crate) fn block(&mut self, rank: u32, block: Block) {
+        let now = self.now();
+        self.endpoints[rank as usize].change(now, |endpoint| endpoint.block = block);
     }
 
     pub(crate) fn is_blocked(&self, rank: u32) -> bool {
-        self.endpoints[rank as usize].block != Block::None
+        !matches!(self.endpoints[rank as usize].block, Block::None | Block::Poll)
     }
 
     /// Whether nothing can happen unless a rank does it.
@@ -171,19 +208,18 @@ impl<'a> Traffic<'a> {
         !self.raise_backlog_limits() && self.endpoints.iter().all(|endpoint| endpoint.on_wire == 0)
     }
 
-    #[inline]
-    pub(crate) fn seconds_on_wire(&self, rank: u32) -> f64 {
+    pub(crate) fn seconds_blocked_on_wire(&self, rank: u32) -> f64 {
         let endpoint = &self.endpoints[rank as usize];
-        endpoint.wire_seconds + if endpoint.on_wire > 0 { self.now() } else { 0.0 }
+        endpoint.wire_seconds + if endpoint.is_in_transfer() { self.now() } else { 0.0 }
     }
 
     /// Blocks a rank that has sent too much ahead, and returns whether it did.
     #[inline]
     pub(crate) fn holds_back(&mut self, rank: u32) -> bool {
-        let endpoint = &mut self.endpoints[rank as usize];
+        let endpoint = &self.endpoints[rank as usize];
         let is_over = endpoint.backlog > FIRST_BACKLOG_LIMIT << endpoint.backlog_doublings;
         if is_over {
-            endpoint.block = Block::Backlog;
+            self.block(rank, Block::Backlog);
         }
         is_over
     }
@@ -207,7 +243,7 @@ impl<'a> Traffic<'a> {
     pub(crate) fn note_probe(&mut self, rank: u32, probe: Probe, blocks: bool) {
         self.probes.insert(rank, probe);
         if blocks {
-            self.endpoints[rank as usize].block = Block::Probe;
+            self.block(rank, Block::Probe);
         }
     }
 

@@ -127,8 +127,8 @@ impl Traffic<'_> {
             );
         }
         if pending > 0 {
-            let endpoint = &mut self.endpoints[rank as usize];
-            (endpoint.awaited, endpoint.block) = (pending.min(at_most), Block::Requests);
+            self.endpoints[rank as usize].awaited = pending.min(at_most);
+            self.block(rank, Block::Requests);
         }
         pending > 0
     }

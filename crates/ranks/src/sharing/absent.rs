@@ -1,6 +1,6 @@
 //! On this architecture, ranks do not share a process.
 
-use raddle_rank_link::{Call, Reply, Stop};
+use raddle_rank_link::{Call, Place, Reply, Stop};
 
 use crate::mail::Mail;
 
@@ -14,6 +14,10 @@ impl Sharing {
     pub(crate) fn run(&self, _: &Mail, _: u32, _: &Reply, _: bool, _: &mut Call) -> (Stop, f64) {
         match *self {}
     }
+
+    pub(crate) fn prefetch(&self, _: u32) {}
+
+    pub(crate) fn note_buffer(&self, _: Place) {}
 
     pub(crate) fn copy(&self, _: u64, _: u64, _: usize) -> bool {
         match *self {}

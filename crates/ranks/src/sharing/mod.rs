@@ -19,7 +19,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::{io, ptr};
 
 use libc::ucontext_t;
-use raddle_rank_link::{Call, Ending, Reply, Seat, Stop, ask, tell};
+use raddle_rank_link::{Call, Ending, Place, Reply, Seat, Stop, ask, tell};
 
 use self::loader::Image;
 use self::nursery::Nursery;
@@ -32,6 +32,8 @@ use crate::mail::{Mail, cannot_start};
 /// The calls that a rank makes from its twin before it first tries to come back.
 const FIRST_PATIENCE: u32 = 2;
 const GREATEST_PATIENCE: u32 = 1024;
+/// The cache lines of the frames of an MPI function and of its caller.
+const STACK_LINES: usize = 7;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum State {
@@ -45,12 +47,16 @@ enum State {
 
 /// What is needed for every call, kept small.
 #[derive(Default)]
+#[repr(align(64))]
 struct Coroutine {
     stack: Cell<usize>,
     thread_pointer: Cell<usize>,
     state: Cell<State>,
     /// Since it last moved to or from its twin.
     calls: Cell<u32>,
+    /// Addresses that its next turn is likely to touch: its seat, its program's table of functions, the
+    /// code that it stopped in, and the last buffer that it sent.
+    habits: [Cell<usize>; 4],
 }
 
 #[derive(Default)]
@@ -80,6 +86,7 @@ pub(crate) struct Sharing {
     nursery: Nursery,
     inheritance: &'static Inheritance,
     needs_true_id: bool,
+    function_table: usize,
     has_twins: Cell<bool>,
 }
 
@@ -99,8 +106,26 @@ impl Sharing {
             thread,
             stopwatch: Stopwatch::new(),
             needs_true_id: survey.needs_true_id,
+            function_table: survey.function_table,
             has_twins: Cell::new(false),
         })
+    }
+
+    #[inline]
+    pub(crate) fn note_buffer(&self, Place { rank, address }: Place) {
+        let own = &self.coroutines[rank as usize];
+        if (address as usize).wrapping_sub(own.stack.get()) > cpu::PAGE {
+            own.habits[3].set(address as usize);
+        }
+    }
+
+    /// With thousands of ranks, each page that one touches is a miss in the TLB and in every cache. Asked
+    /// for together, those overlap.
+    #[inline]
+    pub(crate) fn prefetch(&self, rank: u32) {
+        let own = &self.coroutines[rank as usize];
+        own.habits.iter().for_each(|address| cpu::prefetch(address.get()));
+        (0..STACK_LINES).for_each(|line| cpu::prefetch(own.stack.get() + 64 * line));
     }
 
     /// Returns false if an address was bad.
@@ -144,6 +169,8 @@ impl Sharing {
             match outcome {
                 Yield::Call(words) => {
                     let seconds = seconds();
+                    // SAFETY: a switch leaves the address to go on at on top of the stack.
+                    own.habits[2].set(unsafe { *(stack as *const usize) });
                     call.iter_mut().zip(words).for_each(|(slot, word)| *slot = *word);
                     return (Stop::Call, seconds);
                 }
@@ -163,6 +190,8 @@ impl Sharing {
     fn give_birth(&self, mail: &Mail, rank: u32) -> io::Result<()> {
         let (own, image) = (&self.coroutines[rank as usize], self.nursery.make(&self.thread)?);
         image.set_number(rank);
+        own.habits[0].set(image.library.end);
+        own.habits[1].set(image.loader_end + self.function_table);
         own.stack.set(image.stack);
         own.thread_pointer.set(image.thread_pointer);
         own.state.set(State::Here);

@@ -1,8 +1,11 @@
 //! Giving each rank an image, in a part of the address space that nothing else uses.
 
-use std::cell::{Cell, RefCell};
 use std::ops::Range;
-use std::{fs, io, ptr};
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{self, Receiver};
+use std::{fs, io, iter, ptr};
 
 use super::cpu::PAGE;
 use super::loader::{Image, Loader, map};
@@ -17,17 +20,30 @@ pub(super) const RANKS: Range<usize> = 1 << 40..20 << 40;
 const GUARD: usize = 1 << 20;
 /// Up to this many ranks are all loaded, which is as quick as making a template.
 const FEW: u32 = 6;
-/// Above this many, huge pages are turned off, since they would multiply each rank's memory.
-const MANY: u32 = 256;
+/// Above this many, it is worth having a second thread make copies, and saving memory.
+const MANY: u32 = 128;
+const SPARE_MAPPINGS: usize = 4096;
 
 pub(super) struct Nursery {
     loader: Loader,
-    template: Option<Template>,
-    is_faithful: bool,
-    /// Those that were made in order to see whether it works.
-    ready: RefCell<Vec<Image>>,
-    next: Cell<usize>,
+    plots: Arc<Plots>,
+    template: Option<Arc<Template>>,
+    /// The images that are made already, by us or by a second thread.
+    ready: Receiver<io::Result<Image>>,
+}
+
+/// Hands out where images start.
+struct Plots {
+    taken: AtomicUsize,
+    count: usize,
     stride: usize,
+}
+
+impl Plots {
+    fn take(&self) -> Option<usize> {
+        let number = self.taken.fetch_add(1, Relaxed);
+        (number < self.count).then(|| RANKS.start + number * self.stride)
+    }
 }
 
 impl Nursery {
@@ -39,65 +55,78 @@ impl Nursery {
     ) -> io::Result<Self> {
         freeze_break()?;
         let loader = Loader::new(program, &survey.interpreter)?;
-        let first = loader.load(thread, RANKS.start)?;
+        let mut images = vec![loader.load(thread, RANKS.start)?];
         // An odd number of pages spreads the ranks over the TLB's sets.
-        let stride = ((first.range.len() + GUARD) | PAGE).next_multiple_of(survey.alignment);
-        let mut nursery = Self {
-            loader,
-            template: None,
-            is_faithful: true,
-            ready: RefCell::default(),
-            next: Cell::new(RANKS.start + stride),
-            stride,
-        };
-        let mut ready = vec![first];
+        let stride = ((images[0].range.len() + GUARD) | PAGE).next_multiple_of(survey.alignment);
+        if RANKS.len() / stride <= count as usize {
+            return Err(io::Error::other("their images do not fit in one address space"));
+        }
+        let mut template = None;
         if count > FEW {
+            images.push(loader.load(thread, RANKS.start + stride)?);
+            let limit: usize = fs::read_to_string("/proc/sys/vm/max_map_count")?
+                .trim()
+                .parse()
+                .map_err(io::Error::other)?;
             // The other half is for the ranks' own mappings.
-            let limit =
-                fs::read_to_string("/proc/sys/vm/max_map_count")?.trim().parse().unwrap_or(0)
-                    / count as usize;
-            let loaded_mappings = maps::of("self")?
-                .iter()
-                .filter(|mapping| ready[0].range.contains(&mapping.range.start))
-                .count();
-            ready.push(nursery.make(thread)?);
-            nursery.template = Template::new(&ready[0], &ready[1]).unwrap_or(None);
-            nursery.is_faithful = nursery
-                .template
-                .as_ref()
-                .is_some_and(|template| 2 * template.faithful_mappings() <= limit);
+            let allowance = limit / 2 / count as usize;
             // A hardened system refuses to run code from memory that can be written.
-            match nursery.make(thread) {
-                Ok(image) => ready.push(image),
-                Err(_) => nursery.template = None,
+            if let Ok(Some(made)) = Template::new(&images[0], &images[1], allowance)
+                && let Ok(copy) = made.copy_to(RANKS.start + 2 * stride)
+            {
+                images.push(copy);
+                template = Some(Arc::new(made));
             }
-            if RANKS.len() / stride <= count as usize {
-                return Err(io::Error::other("their images do not fit in one address space"));
-            }
-            if limit == 0 || nursery.template.is_none() && 2 * loaded_mappings > limit {
+            let loaded = || {
+                Ok::<_, io::Error>(
+                    maps::of("self")?
+                        .iter()
+                        .filter(|mapping| images[0].range.contains(&mapping.range.start))
+                        .count(),
+                )
+            };
+            if count as usize + SPARE_MAPPINGS > limit
+                || template.is_none() && loaded()? > allowance
+            {
                 return Err(io::Error::other(
                     "they would need more mappings than vm.max_map_count",
                 ));
             }
         }
+        let plots = Arc::new(Plots { taken: images.len().into(), count: count as usize, stride });
+        let (made, ready) = mpsc::channel();
+        images.into_iter().for_each(|image| _ = made.send(Ok(image)));
         if count > MANY {
-            // SAFETY: it only changes how pages are allocated.
-            unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 1, 0, 0, 0) };
+            keep_pages_small();
         }
-        ready.reverse();
-        nursery.ready = ready.into();
-        Ok(nursery)
+        if let Some(template) = template.clone().filter(|_| count > MANY) {
+            let plots = plots.clone();
+            let copy_all = move || {
+                iter::from_fn(|| plots.take())
+                    .try_for_each(|start| made.send(template.copy_to(start)))
+            };
+            // Without it, we make them all ourselves.
+            let _ = std::thread::Builder::new().spawn(copy_all);
+        }
+        Ok(Self { loader, plots, template, ready })
     }
 
     pub(super) fn make(&self, thread: &EngineThread) -> io::Result<Image> {
-        if let Some(image) = self.ready.borrow_mut().pop() {
-            return Ok(image);
-        }
-        let start = self.next.replace(self.next.get() + self.stride);
-        match &self.template {
-            Some(template) => template.copy_to(start, self.is_faithful),
-            None => self.loader.load(thread, start),
-        }
+        self.ready.try_recv().unwrap_or_else(|_| match (self.plots.take(), &self.template) {
+            (Some(start), Some(template)) => template.copy_to(start),
+            (Some(start), None) => self.loader.load(thread, start),
+            (None, _) => self.ready.recv().expect("the other thread has taken the last plot"),
+        })
+    }
+}
+
+/// Where huge pages are the default, the first bytes of each rank's heap would take a whole one.
+fn keep_pages_small() {
+    if fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled")
+        .is_ok_and(|modes| modes.contains("[always]"))
+    {
+        // SAFETY: it only changes how pages are allocated.
+        unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 1, 0, 0, 0) };
     }
 }
 

@@ -40,6 +40,8 @@ pub(super) struct Survey {
     pub(super) needs_true_id: bool,
     /// The greatest that any of its segments asks for.
     pub(super) alignment: usize,
+    /// Where in the program its calls into libraries find their targets.
+    pub(super) function_table: usize,
 }
 
 /// The error says why they cannot.
@@ -49,7 +51,9 @@ pub(super) fn survey(program: &Program) -> Result<Survey, String> {
         return Err("the program is not position-independent".into());
     }
     let interpreter = OsStr::from_bytes(file.interpreter().ok_or("the program is static")?).into();
-    let mut survey = Survey { interpreter, needs_true_id: false, alignment: 1 };
+    let function_table =
+        file.dynamic().and_then(|dynamic| dynamic.function_table()).unwrap_or(0) as usize;
+    let mut survey = Survey { interpreter, function_table, needs_true_id: false, alignment: 1 };
     let library_path = program.environment.iter().find(|(name, _)| name == "LD_LIBRARY_PATH");
     let is_trusted = |name: &str| TRUSTED.iter().any(|start| name.starts_with(start));
     let (is_ours, mut is_linked) = (|name: &str| program.libraries.contains(&name), false);

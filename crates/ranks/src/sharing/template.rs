@@ -38,8 +38,9 @@ pub(super) struct Template {
 }
 
 impl Template {
-    /// None if the images differ in more than their pointers.
-    pub(super) fn new(first: &Image, second: &Image) -> io::Result<Option<Self>> {
+    /// None if the images differ in more than their pointers. Code and constants are protected from
+    /// writes only if a copy may take that many `mappings`.
+    pub(super) fn new(first: &Image, second: &Image, mappings: usize) -> io::Result<Option<Self>> {
         let all = maps::of("self")?;
         let parts_of = |image: &Image| -> Vec<(Range<usize>, &Mapping)> {
             let within = all.iter().filter(|mapping| image.range.contains(&mapping.range.start));
@@ -87,6 +88,9 @@ impl Template {
                 return Ok(None);
             }
         }
+        if 1 + 2 * (template.read_only.len() + template.zeros.len()) > mappings {
+            (template.read_only, template.zeros) = Default::default();
+        }
         Ok(Some(template))
     }
 
@@ -132,13 +136,7 @@ impl Template {
         true
     }
 
-    /// How many mappings a copy takes if it is faithful.
-    pub(super) fn faithful_mappings(&self) -> usize {
-        1 + 2 * (self.read_only.len() + self.zeros.len())
-    }
-
-    /// Only in a copy that `is_faithful` are code and constants protected from writes.
-    pub(super) fn copy_to(&self, start: usize, is_faithful: bool) -> io::Result<Image> {
+    pub(super) fn copy_to(&self, start: usize) -> io::Result<Image> {
         let (image, distance) = (self.image.moved_to(start), start - self.image.range.start);
         let at = |part: &Range<usize>| start + part.start..start + part.end;
         let private = MAP_PRIVATE | MAP_NORESERVE;
@@ -151,13 +149,11 @@ impl Template {
                 self.file.as_raw_fd(),
                 0,
             )?;
-            if is_faithful {
-                for (part, access) in &self.zeros {
-                    map(at(part), *access, private | MAP_ANONYMOUS | MAP_FIXED, -1, 0)?;
-                }
-                for part in &self.read_only {
-                    libc::mprotect(at(part).start as _, part.len(), PROT_READ | PROT_EXEC);
-                }
+            for (part, access) in &self.zeros {
+                map(at(part), *access, private | MAP_ANONYMOUS | MAP_FIXED, -1, 0)?;
+            }
+            for part in &self.read_only {
+                libc::mprotect(at(part).start as _, part.len(), PROT_READ | PROT_EXEC);
             }
             // It only saves the faults, so an older kernel may refuse.
             for part in &self.written {

@@ -1,0 +1,50 @@
+/* The ways in which a run goes wrong: endings WAY. Rank 1 is the one at fault. */
+#include "check.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+static const char *way;
+static int word;
+
+static bool is(const char *name) { return strcmp(way, name) == 0; }
+
+static void receive(int source, int tag) { MPI_Recv(&word, 1, MPI_INT, source, tag, WORLD, MPI_STATUS_IGNORE); }
+
+static int overflow(int depth) {
+    volatile char frame[1000] = {depth};
+    return depth < 0 ? 0 : overflow(depth + 1) + frame[0];
+}
+
+static void misbehave(void) {
+    printf("last words");
+    fflush(stdout);
+    if (is("crash")) *(volatile int *)8 = 0;
+    if (is("overflow")) overflow(0);
+    if (is("abort")) abort();
+    if (is("mpi_abort")) MPI_Abort(WORLD, 42);
+    if (is("leave")) exit(0);
+    if (is("bad_address")) MPI_Send((void *)0x10000, 1, MPI_INT, 0, 0, WORLD);
+    if (is("bad_rank")) MPI_Send(&word, 1, MPI_INT, size, 0, WORLD);
+    if (is("other_collective")) MPI_Bcast(&word, 1, MPI_INT, 0, WORLD);
+    if (is("spawn")) MPI_Comm_spawn("true", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF, &word, MPI_ERRCODES_IGNORE);
+    if (is("linger")) {
+        if (fork() == 0) printf(" %d %d\n", getppid(), getpid()), pause();
+        for (volatile int forever = 1; forever;) {}
+    }
+}
+
+int main(int argc, char **argv) {
+    CHECK(argc == 2);
+    way = argv[1];
+    start();
+    if (is("cycle")) receive(right, 7);
+    if (is("large_sends")) MPI_Send(calloc(1, 1 << 20), 1 << 20, MPI_BYTE, right, 0, WORLD);
+    if (is("finalized") && rank == 1) receive(MPI_ANY_SOURCE, MPI_ANY_TAG);
+    for (int found = 0; is("polling") && !found;) MPI_Iprobe(right, 5, WORLD, &found, MPI_STATUS_IGNORE);
+    if (rank == 1) misbehave();
+    if (!is("finalized")) MPI_Barrier(WORLD);
+    MPI_Finalize();
+    if (is("late")) MPI_Barrier(WORLD);
+    return is("status") && rank == 1 ? 9 : 0;
+}
