@@ -128,7 +128,7 @@ impl Options {
         let mut cluster = raddle_platform::load(&request, complain).map_err(Error::Input)?;
         cluster.own_speed = self.host_speed.or(cluster.own_speed);
         cluster.algorithms.extend(self.algorithm.iter().cloned());
-        let (path, environment) = raddle_launch::with_simulated_mpi(&self.command)?;
+        let (path, environment) = raddle_launch::with_simulated_mpi(&self.command, complain)?;
         let simulation = Simulation {
             program: Program {
                 path,

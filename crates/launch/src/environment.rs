@@ -93,6 +93,18 @@ impl Environment {
         self.0.insert("PYTHONUNBUFFERED", Some("1".into()));
     }
 
+    /// Simulated ranks take turns, so one's idle threads must not spin into the time of the next.
+    pub(crate) fn shorten_spinning(&mut self) {
+        const ABOUT_50_MICROSECONDS: [(&str, &str); 3] = [
+            ("GOMP_SPINCOUNT", "2500"),
+            ("KMP_BLOCKTIME", "50us"),
+            ("OPENBLAS_THREAD_TIMEOUT", "17"),
+        ];
+        if self.get("OMP_WAIT_POLICY").is_none_or(|policy| !policy.eq_ignore_ascii_case("passive")) {
+            self.0.extend(ABOUT_50_MICROSECONDS.map(|(name, value)| (name, Some(value.into()))));
+        }
+    }
+
     pub(crate) fn variables(&self) -> impl Iterator<Item = (OsString, OsString)> {
         let kept = env::vars_os()
             .filter(|(name, _)| !name.to_str().is_some_and(|name| self.0.contains_key(name)));

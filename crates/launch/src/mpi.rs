@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use raddle_binaries::{ElfFile, visit_dependencies};
 use raddle_mpi_table::{STAND_INS, foreign_mpi};
+use raddle_omp_table::is_replaced_runtime;
 
 use crate::environment::{Environment, LIBRARY_PATH};
 use crate::{Error, cache, run, verdict};
@@ -16,6 +17,7 @@ const MPI_MARKS: [&str; 2] = ["MPIR_CVAR_", "OMPI_MCA_"];
 /// Returns the program's file and its environment.
 pub fn with_simulated_mpi(
     command: &[OsString],
+    warn: impl Fn(String),
 ) -> Result<(PathBuf, Vec<(OsString, OsString)>), Error> {
     let program = run::locate(&command[0])?;
     let mut environment = Environment::default();
@@ -28,8 +30,33 @@ pub fn with_simulated_mpi(
     let folder = cache::library_folder().map_err(|causes| {
         Error::Input(format!("raddle's libraries have no place to go ({causes})"))
     })?;
+    environment.remove_runtime();
+    if may_use_openmp(&program, &environment) {
+        match verdict::obstacle(&program, environment.get(LIBRARY_PATH).as_deref()) {
+            None => environment.add_runtime(&folder),
+            Some(obstacle) => {
+                warn(format!("{}, so the program keeps its own OpenMP runtime", obstacle.cause))
+            }
+        }
+    }
+    environment.shorten_spinning();
     environment.add_mpi(&folder);
     Ok((program, environment.variables().collect()))
+}
+
+/// Others are spared a copy of the runtime in each rank. One that loads its MPI late may load anything.
+fn may_use_openmp(program: &Path, environment: &Environment) -> bool {
+    let Ok(file) = ElfFile::open(program) else { return true };
+    let (is_mpi, mut has_mpi) = (|library: &str| STAND_INS.contains(&library), false);
+    let library_path = environment.get(LIBRARY_PATH);
+    let found = visit_dependencies(program, &file, library_path.as_deref(), is_mpi, |_, object| {
+        has_mpi |= object.needed().any(is_mpi);
+        match object.needed().any(is_replaced_runtime) {
+            true => ControlFlow::Break(()),
+            false => ControlFlow::Continue(()),
+        }
+    });
+    found.is_break() || !has_mpi
 }
 
 fn obstacle(program: &Path, environment: &Environment) -> Option<String> {

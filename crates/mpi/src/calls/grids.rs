@@ -197,7 +197,7 @@ pub(crate) fn dims_create(rank: &Rank, cells: i32, dimensions: i32, pointer: Int
 }
 
 /// `count` factors of `product`, the largest first, with the least difference between it and the last.
-/// Of two with the same difference, MPICH takes the one that starts higher.
+/// Of two with the same difference, MPICH takes the one whose small factors are larger.
 fn evenest_factors(product: u32, count: usize) -> Option<Vec<u32>> {
     fn search(
         rest: u32,
@@ -210,7 +210,10 @@ fn evenest_factors(product: u32, count: usize) -> Option<Vec<u32>> {
             factors.first().map_or(0, |first| first - factors.get(count - 1).unwrap_or(&1))
         };
         if rest == 1 {
-            let merit = |factors: &[u32]| (Reverse(spread(factors)), factors.to_vec());
+            let merit = |factors: &[u32]| {
+                let from_the_end: Vec<u32> = factors.iter().rev().copied().collect();
+                (Reverse(spread(factors)), factors.len(), from_the_end)
+            };
             if best.as_deref().is_none_or(|best| merit(chosen) > merit(best)) {
                 *best = Some(chosen.clone());
             }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 
 use super::{HOSTINGS, MPICC, passes, program, program_with, reported, sim};
-use crate::support::{RADDLE, Run, command, compile, raddle, scratch, write_script};
+use crate::support::{BANNER, RADDLE, Run, command, compile, raddle, scratch, write_script};
 
 #[test]
 fn ranks_behave_as_processes() {
@@ -49,8 +49,10 @@ fn cpp_and_openmp_work_in_ranks() {
     require!("mpicxx.mpich");
     let program = compile("mpicxx.mpich", "mpi/objects.cpp", &["-fopenmp"]);
     for hosting in HOSTINGS {
-        let output = sim(&format!("-n 8 {hosting}"), &[&program]).succeeds().stdout;
-        assert_eq!(output, format!("{}\n", 8 * 499_500 + 28));
+        let mut run = sim(&format!("-n 8 {hosting}"), &[&program]);
+        let outcome = run.env("OMP_DISPLAY_ENV", "true").succeeds();
+        assert_eq!(outcome.stdout, format!("{}\n", 8 * 499_500 + 28));
+        assert_eq!(outcome.stderr.matches(BANNER).count(), 8, "{outcome:?}");
     }
 }
 
