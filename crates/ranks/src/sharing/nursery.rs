@@ -1,10 +1,11 @@
 //! Giving each rank an image, in a part of the address space that nothing else uses.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::{fs, io, iter, ptr};
 
 use super::cpu::PAGE;
@@ -30,6 +31,8 @@ pub(super) struct Nursery {
     template: Option<Arc<Template>>,
     /// The images that are made already, by us or by a second thread.
     ready: Receiver<io::Result<Image>>,
+    /// The first copy, and where that thread is to send its own. None once it is started.
+    helper: Cell<Option<(Image, Sender<io::Result<Image>>)>>,
 }
 
 /// Hands out where images start.
@@ -93,30 +96,41 @@ impl Nursery {
                 ));
             }
         }
+        let first_copy = images.get(2).cloned();
         let plots = Arc::new(Plots { taken: images.len().into(), count: count as usize, stride });
         let (made, ready) = mpsc::channel();
         images.into_iter().for_each(|image| _ = made.send(Ok(image)));
         if count > MANY {
             keep_pages_small();
         }
-        if let Some(template) = template.clone().filter(|_| count > MANY) {
-            let plots = plots.clone();
-            let copy_all = move || {
-                iter::from_fn(|| plots.take())
-                    .try_for_each(|start| made.send(template.copy_to(start)))
-            };
-            // Without it, we make them all ourselves.
-            let _ = std::thread::Builder::new().spawn(copy_all);
-        }
-        Ok(Self { loader, plots, template, ready })
+                let helper = Cell::new(first_copy.filter(|_| count > MANY).map(|copy| (copy, made)));
+        Ok(Self { loader, plots, template, ready, helper })
+    }
+
+    /// By now the first copy has run for a while.
+    fn start_helper(&self) {
+        let Some(((copy, made), template)) = self.helper.take().zip(self.template.clone()) else {
+            return;
+        };
+        let plots = self.plots.clone();
+        let copy_all = move || {
+            iter::from_fn(|| plots.take()).try_for_each(|start| made.send(template.copy_to(start)))
+        };
+        // Both only save time.
+        let _ = self.template.as_ref().map(|template| template.learn_from(&copy));
+        let _ = std::thread::Builder::new().spawn(copy_all);
     }
 
     pub(super) fn make(&self, thread: &EngineThread) -> io::Result<Image> {
-        self.ready.try_recv().unwrap_or_else(|_| match (self.plots.take(), &self.template) {
+        if let Ok(image) = self.ready.try_recv() {
+            return image;
+        }
+        self.start_helper();
+match (self.plots.take(), &self.template) {
             (Some(start), Some(template)) => template.copy_to(start),
             (Some(start), None) => self.loader.load(thread, start),
             (None, _) => self.ready.recv().expect("the other thread has taken the last plot"),
-        })
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use std::fs::File;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
+use std::sync::OnceLock;
 use std::{io, slice};
 
 use libc::{
@@ -22,6 +23,8 @@ use crate::maps::{self, Mapping};
 
 /// Zeros from this size on get anonymous memory, which is quicker to touch.
 const LARGE_ZEROS: usize = 256 << 10;
+/// More pages than these are the program's data, which other ranks may not have.
+const MOST_LEARNED: usize = 16;
 /// Bits of an entry of `/proc/self/pagemap`.
 const IS_IN_MEMORY_OR_SWAP: u64 = 3 << 62;
 const IS_THE_FILES: u64 = 1 << 61;
@@ -33,6 +36,8 @@ pub(super) struct Template {
     pointers: Vec<usize>,
     /// Runs of the pages that hold pointers.
     written: Vec<Range<usize>>,
+    /// Runs of the pages that a rank writes soon after it starts, with those, once that is known.
+    soon_written: OnceLock<Vec<Range<usize>>>,
     read_only: Vec<Range<usize>>,
     zeros: Vec<(Range<usize>, i32)>,
 }
@@ -64,6 +69,7 @@ impl Template {
             file,
             pointers: Vec::new(),
             written: Vec::new(),
+            soon_written: OnceLock::new(),
             read_only: Vec::new(),
             zeros: Vec::new(),
         };
@@ -128,12 +134,23 @@ impl Template {
                 return false;
             }
         }
-        match self.written.last_mut() {
-            _ if self.pointers.len() == known => {}
-            Some(last) if last.end == page => last.end += PAGE,
-            _ => self.written.push(page..page + PAGE),
+        if self.pointers.len() > known {
+            add_page(&mut self.written, page);
         }
         true
+    }
+
+    /// Later copies get their own of the pages that this one has written. A page that is read first has
+    /// to be replaced, which interrupts each other thread.
+    pub(super) fn learn_from(&self, copy: &Image) -> io::Result<()> {
+        let pages = changed_pages(&File::open("/proc/self/pagemap")?, copy, 0..copy.range.len())?;
+        let known = self.written.iter().map(|run| run.len() / PAGE).sum::<usize>();
+        if pages.len() <= known + MOST_LEARNED {
+            let mut runs = Vec::new();
+            pages.into_iter().for_each(|page| add_page(&mut runs, page));
+            let _ = self.soon_written.set(runs);
+        }
+        Ok(())
     }
 
     pub(super) fn copy_to(&self, start: usize) -> io::Result<Image> {
@@ -156,7 +173,7 @@ impl Template {
                 libc::mprotect(at(part).start as _, part.len(), PROT_READ | PROT_EXEC);
             }
             // It only saves the faults, so an older kernel may refuse.
-            for part in &self.written {
+            for part in self.soon_written.get().unwrap_or(&self.written) {
                 libc::madvise(at(part).start as _, part.len(), libc::MADV_POPULATE_WRITE);
             }
             for offset in &self.pointers {
@@ -165,6 +182,13 @@ impl Template {
             }
         }
         Ok(image)
+    }
+}
+
+fn add_page(runs: &mut Vec<Range<usize>>, page: usize) {
+    match runs.last_mut() {
+        Some(last) if last.end == page => last.end += PAGE,
+        _ => runs.push(page..page + PAGE),
     }
 }
 
