@@ -100,7 +100,8 @@ impl Environment {
             ("KMP_BLOCKTIME", "50us"),
             ("OPENBLAS_THREAD_TIMEOUT", "17"),
         ];
-        if self.get("OMP_WAIT_POLICY").is_none_or(|policy| !policy.eq_ignore_ascii_case("passive")) {
+        if self.get("OMP_WAIT_POLICY").is_none_or(|policy| !policy.eq_ignore_ascii_case("passive"))
+        {
             self.0.extend(ABOUT_50_MICROSECONDS.map(|(name, value)| (name, Some(value.into()))));
         }
     }

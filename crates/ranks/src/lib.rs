@@ -90,6 +90,8 @@ impl Ranks {
         self.mail.processes.give_way_to_keeper();
         if was_cut_short {
             self.mail.processes.kill_all();
+        } else if let Ok(sharing) = &self.sharing {
+            sharing.clear();
         }
         self.mail.collect_all_output();
         self.mail.console.finish()

@@ -111,6 +111,12 @@ impl Sharing {
         })
     }
 
+    /// For when all ranks have ended.
+    pub(crate) fn clear(&self) {
+        // SAFETY: their twins have ended with them.
+        unsafe { self.nursery.clear() }
+    }
+
     #[inline]
     pub(crate) fn note_buffer(&self, Place { rank, address }: Place) {
         let own = &self.coroutines[rank as usize];

@@ -103,7 +103,7 @@ impl Nursery {
         if count > MANY {
             keep_pages_small();
         }
-                let helper = Cell::new(first_copy.filter(|_| count > MANY).map(|copy| (copy, made)));
+        let helper = Cell::new(first_copy.filter(|_| count > MANY).map(|copy| (copy, made)));
         Ok(Self { loader, plots, template, ready, helper })
     }
 
@@ -121,12 +121,29 @@ impl Nursery {
         let _ = std::thread::Builder::new().spawn(copy_all);
     }
 
+    /// Frees the images' pages on two threads, where our exit would use one.
+    ///
+    /// # Safety
+    /// No rank may run again.
+    pub(super) unsafe fn clear(&self) {
+        let half = self.plots.count.div_ceil(2) * self.plots.stride;
+        // SAFETY: only images lie in the range.
+        let free = |start: usize| unsafe { libc::madvise(start as _, half, libc::MADV_DONTNEED) };
+        if self.plots.count > MANY as usize {
+            std::thread::scope(|scope| {
+                let _ =
+                    std::thread::Builder::new().spawn_scoped(scope, || free(RANKS.start + half));
+                free(RANKS.start);
+            });
+        }
+    }
+
     pub(super) fn make(&self, thread: &EngineThread) -> io::Result<Image> {
         if let Ok(image) = self.ready.try_recv() {
             return image;
         }
         self.start_helper();
-match (self.plots.take(), &self.template) {
+        match (self.plots.take(), &self.template) {
             (Some(start), Some(template)) => template.copy_to(start),
             (Some(start), None) => self.loader.load(thread, start),
             (None, _) => self.ready.recv().expect("the other thread has taken the last plot"),
