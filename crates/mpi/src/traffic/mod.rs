@@ -28,8 +28,8 @@ const FIRST_BACKLOG_LIMIT: u64 = 128 << 20;
 
 /// From this many ranks on, their memory is no longer in the caches when their turn comes.
 const MANY_RANKS: usize = 256;
-/// How many turns before its own a rank's memory is asked for.
-const LOOK_AHEAD: usize = 2;
+/// So many ranks' memory is asked for at once, so that the walks of their page tables overlap.
+const LOOK_AHEAD: usize = 8;
 
 /// Why a rank is parked, other than for a time.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -91,6 +91,8 @@ pub(crate) struct Traffic<'a> {
     observer: Option<&'a dyn Observer>,
     endpoints: Vec<Endpoint>,
     ready: VecDeque<u32>,
+    /// How many of the first of them the host has been told of.
+    expected: usize,
     pub(crate) requests: Slab<Request>,
     messages: Slab<Message>,
     /// The last of each rank's that found nothing.
@@ -118,6 +120,7 @@ impl<'a> Traffic<'a> {
                 .map(|&host| Endpoint { host, ..Endpoint::default() })
                 .collect(),
             ready: (0..cluster.hosts.len() as u32).collect(),
+            expected: 0,
             requests: Slab::default(),
             messages: Slab::default(),
             probes: BTreeMap::new(),
@@ -163,10 +166,12 @@ impl<'a> Traffic<'a> {
                 next = self.network.due_event();
             }
         }
-        if let Some(&soon) =
-            self.ready.get(LOOK_AHEAD).filter(|_| self.endpoints.len() >= MANY_RANKS)
-        {
-            self.host.expect(soon);
+        if self.endpoints.len() >= MANY_RANKS {
+            self.expected = self.expected.saturating_sub(1);
+            if self.expected <= 1 {
+                let soon = self.ready.iter().skip(self.expected).take(LOOK_AHEAD);
+                self.expected += soon.inspect(|&&rank| self.host.expect(rank)).count();
+            }
         }
         self.ready.pop_front().map(|rank| (rank, self.now()))
     }

@@ -286,9 +286,8 @@ impl Sharing {
         own.state.set(State::OnTwin);
         belongings.seat().engine.store(ptr::null_mut(), Relaxed);
         let mut reply = Reply::default();
-        // SAFETY: the context is in the signal stack, and the twin of a rank that was here is parked.
-        reply.words[0] =
-            unsafe { twin.hand_over(self.thread.signal_frames(&raw mut *context as usize)) } as u64;
+        // SAFETY: the twin of a rank that was here is parked.
+        reply.words[0] = unsafe { twin.hand_over(self.thread.frame_of(signal, context)) } as u64;
         Some(mail.run(rank, &reply, is_timed, call))
     }
 

@@ -4,6 +4,7 @@ use std::ffi::c_int;
 
 use super::cpu;
 use crate::console::Stream;
+use crate::remote;
 
 /// A longer write is cut short, as any write may be. More would be held in memory at once.
 const LONGEST_WRITE: usize = 64 << 20;
@@ -37,11 +38,13 @@ pub(super) fn serve(
         (libc::SYS_exit_group, _) => return Outcome::Exit(first as i32 & 0xff),
         (libc::SYS_write, Some(stream)) => return written(stream, &[[second, third]]),
         (libc::SYS_writev, Some(stream)) if third <= libc::UIO_MAXIOV as usize => {
-            let mut pieces = vec![[0; 2]; third];
-            // SAFETY: the destination has room, and a fault is caught.
-            let is_read =
-                unsafe { cpu::copy(second as u64, pieces.as_mut_ptr() as u64, 16 * third) };
-            return if is_read { written(stream, &pieces) } else { Outcome::NeedsProcess };
+            let mut bytes = vec![0; 16 * third];
+            if !read(second, &mut bytes) {
+                return Outcome::NeedsProcess;
+            }
+            let words: Vec<_> =
+                bytes.as_chunks().0.iter().map(|&word| usize::from_ne_bytes(word)).collect();
+            return written(stream, words.as_chunks().0);
         }
         (libc::SYS_fstat | libc::SYS_lseek, Some(stream))
         | (libc::SYS_newfstatat, Some(stream)) => {
@@ -60,14 +63,18 @@ pub(super) fn serve(
     Outcome::Result(unsafe { cpu::system_call(number, arguments) })
 }
 
+/// Through the kernel, since a fault would overwrite the trap's frame.
+fn read(address: usize, to: &mut [u8]) -> bool {
+    remote::read(std::process::id() as i32, address as u64, to)
+}
+
 fn written(stream: Stream, pieces: &[[usize; 2]]) -> Outcome {
     let mut bytes = Vec::new();
     for &[address, length] in pieces {
         let (start, length) = (bytes.len(), length.min(LONGEST_WRITE - bytes.len()));
         bytes.resize(start + length, 0);
-        // SAFETY: the destination has room, and a fault is caught.
-        if !unsafe { cpu::copy(address as u64, bytes[start..].as_mut_ptr() as u64, length) } {
-            return Outcome::Result(-libc::EFAULT as isize);
+        if !read(address, &mut bytes[start..]) {
+            return Outcome::NeedsProcess;
         }
     }
     Outcome::Written(stream, bytes)

@@ -2,7 +2,9 @@
 //!
 //! A seccomp filter turns each system call of a rank's into a signal, and so does a fault. The handler
 //! only switches to the engine, which decides what to do. It runs on a stack of its own, so that a rank
-//! that has overflowed its stack gets here too.
+//! that has overflowed its stack gets here too. A trap's frame stays there while the engine runs, and
+//! the next signal would overwrite it. So ticks use the stack that they interrupt, and the engine must not
+//! fault meanwhile.
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::Ordering::Relaxed;
@@ -46,7 +48,7 @@ static RUNNING: AtomicU8 = AtomicU8::new(0);
 
 pub(super) enum Yield<'a> {
     Call(&'a [u64]),
-    /// The context lies on the signal stack, until the next trap.
+    /// The context stays put until the rank is entered again, or until the next trap.
     Trap(c_int, &'a mut ucontext_t),
 }
 
@@ -66,9 +68,10 @@ impl EngineThread {
             libc::sigaltstack(&stack, ptr::null_mut());
             let (mut action, mut traps) = (mem::zeroed::<libc::sigaction>(), mem::zeroed());
             action.sa_sigaction = on_trap as *const () as usize;
-            action.sa_flags =
-                libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_NODEFER | libc::SA_RESTART;
             for signal in TRAPS {
+                let own_stack = if signal == TICK { 0 } else { libc::SA_ONSTACK };
+                action.sa_flags =
+                    libc::SA_SIGINFO | libc::SA_NODEFER | libc::SA_RESTART | own_stack;
                 libc::sigaction(signal, &action, ptr::null_mut());
                 libc::sigaddset(&mut traps, signal);
             }
@@ -127,6 +130,14 @@ impl EngineThread {
             };
             (OTHER.load(Relaxed), outcome)
         }
+    }
+
+    /// A trap's context, and the rest of the kernel's frame above it.
+    pub(super) fn frame_of<'a>(&self, signal: c_int, context: &'a ucontext_t) -> &'a [u8] {
+        let end = if signal == TICK { cpu::stack_pointer(context) } else { self.signal_stack_end };
+        let start = &raw const *context as usize;
+        // SAFETY: the kernel put the frame just below that end.
+        unsafe { slice::from_raw_parts(start as *const u8, end - start) }
     }
 
     /// The signal stack from `address` on.

@@ -17,6 +17,12 @@ fn ranks_behave_as_processes() {
 }
 
 #[test]
+fn a_tick_leaves_a_trapped_call_alone() {
+    require!(MPICC);
+    sim("-n 8 --compute off", &[&program("scenes"), "trap", "40000"]).succeeds();
+}
+
+#[test]
 fn the_hosting_is_chosen_without_a_flag() {
     require!(MPICC);
     let folder = scratch();

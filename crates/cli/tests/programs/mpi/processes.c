@@ -71,6 +71,11 @@ static int recurse(int depth) {
 
 static void deep_stacks(void) { CHECK(recurse(2000) == 0); }
 
+static void bad_writes(void) {
+    void *volatile nowhere = (void *)8;
+    CHECK(write(2, nowhere, 1) == -1 && errno == EFAULT);
+}
+
 static void process_ids(void) {
     pid_t own = getpid();
     check_all_differ(own);
@@ -183,8 +188,8 @@ int main(int argc, char **argv) {
     CHECK(argc == 2 && level >= MPI_THREAD_SERIALIZED);
     folder = argv[1];
     find_place();
-    RUN(globals, c_library, heaps, deep_stacks, process_ids, directories_and_files, redirected_output, children,
-        signals, threads, spinning_on_shared_memory, waiting_on_a_pipe);
+    RUN(globals, c_library, heaps, deep_stacks, bad_writes, process_ids, directories_and_files, redirected_output,
+        children, signals, threads, spinning_on_shared_memory, waiting_on_a_pipe);
     atexit(say_ok);
     return MPI_Finalize();
 }
