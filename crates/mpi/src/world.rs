@@ -15,7 +15,7 @@ use crate::group::Groups;
 use crate::observer::Observer;
 use crate::polling::Polling;
 use crate::rank::{Phase, Rank, Split};
-use crate::traffic::Traffic;
+use crate::traffic::{Traffic, prefetch_all};
 use crate::types::PredefinedTypes;
 use crate::{deadlock, rank};
 
@@ -142,7 +142,12 @@ pub fn simulate(host: &dyn Host, settings: Settings) -> Outcome {
 
     let mut waker = Context::from_waker(Waker::noop());
     while world.failure.get().is_none() {
-        let Some((id, now)) = world.traffic.borrow_mut().next_ready() else { break };
+        let expect = |id: u32| {
+            prefetch_all(&lives[id as usize]);
+            prefetch_all(&ranks[id as usize]);
+            prefetch_all(&*ranks[id as usize].comm_world);
+        };
+        let Some((id, now)) = world.traffic.borrow_mut().next_ready(expect) else { break };
         progress.0.store(now.to_bits(), Relaxed);
         // SAFETY: the futures stay in their box until they are dropped.
         let _ = unsafe { Pin::new_unchecked(&mut lives[id as usize]) }.poll(&mut waker);

@@ -52,3 +52,16 @@ pub trait Host {
 
     fn copy(&self, from: Place, to: Place, bytes: usize) -> Result<(), BadAddress>;
 }
+
+/// Asks for memory that will be needed soon. Any address will do.
+#[inline(always)]
+pub fn prefetch(address: usize, bytes: usize) {
+    for _line in (address..address.wrapping_add(bytes)).step_by(64) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: it is only a hint.
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T0>(_line as *const i8);
+        }
+    }
+}

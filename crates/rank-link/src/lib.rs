@@ -10,7 +10,7 @@ mod switch;
 
 use std::sync::atomic::AtomicPtr;
 
-pub use host::{BadAddress, Ending, Host, Place, Stop};
+pub use host::{BadAddress, Ending, Host, Place, Stop, prefetch};
 pub use mailbox::Mailbox;
 #[cfg(target_arch = "x86_64")]
 pub use switch::switch;

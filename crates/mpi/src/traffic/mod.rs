@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use raddle_network::Network;
 use raddle_platform::{Cluster, HostId, Platform};
-use raddle_rank_link::Host;
+use raddle_rank_link::{Host, prefetch};
 
 use self::delivery::Message;
 pub(crate) use self::delivery::{Data, Outgoing};
@@ -30,6 +30,10 @@ const FIRST_BACKLOG_LIMIT: u64 = 128 << 20;
 const MANY_RANKS: usize = 256;
 /// So many ranks' memory is asked for at once, so that the walks of their page tables overlap.
 const LOOK_AHEAD: usize = 8;
+
+pub(crate) fn prefetch_all<T>(value: &T) {
+    prefetch(&raw const *value as usize, size_of::<T>());
+}
 
 /// Why a rank is parked, other than for a time.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -151,7 +155,7 @@ impl<'a> Traffic<'a> {
 
     /// Moves the clock on until a rank can go on. Returns it and the time, or None if none ever can.
     #[inline]
-    pub(crate) fn next_ready(&mut self) -> Option<(u32, f64)> {
+    pub(crate) fn next_ready(&mut self, expect: impl Fn(u32)) -> Option<(u32, f64)> {
         while self.ready.is_empty() {
             let mut next = self.network.next_event();
             if next.is_none() && !self.raise_backlog_limits() {
@@ -170,7 +174,13 @@ impl<'a> Traffic<'a> {
             self.expected = self.expected.saturating_sub(1);
             if self.expected <= 1 {
                 let soon = self.ready.iter().skip(self.expected).take(LOOK_AHEAD);
-                self.expected += soon.inspect(|&&rank| self.host.expect(rank)).count();
+                for &rank in soon {
+                    self.host.expect(rank);
+                    self.endpoints[rank as usize].posted.prefetch();
+                    self.endpoints[rank as usize].unexpected.prefetch();
+                    expect(rank);
+                    self.expected += 1;
+                }
             }
         }
         self.ready.pop_front().map(|rank| (rank, self.now()))

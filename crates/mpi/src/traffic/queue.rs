@@ -65,6 +65,11 @@ impl Queue {
     }
 
     #[inline]
+    pub(super) fn prefetch(&self) {
+        raddle_rank_link::prefetch(self.entries.as_slices().0.as_ptr() as usize, 1);
+    }
+
+    #[inline]
     pub(super) fn peek(&mut self, envelope: Envelope) -> Option<u32> {
         self.find(envelope).map(|position| self.entries[position].item)
     }

@@ -1,6 +1,5 @@
 //! What hosting ranks needs of x86-64.
 
-use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 use std::arch::{asm, naked_asm};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -42,12 +41,6 @@ pub(super) unsafe fn set_thread_pointer(pointer: usize) {
             system_call(libc::SYS_arch_prctl, [ARCH_SET_FS, pointer, 0, 0, 0, 0]);
         }
     }
-}
-
-#[inline(always)]
-pub(super) fn prefetch(address: usize) {
-    // SAFETY: it is only a hint, whatever the address.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(address as *const i8) };
 }
 
 /// Returns the kernel's own result, and leaves `errno` alone.

@@ -27,6 +27,9 @@ use crate::{Program, RANK_VARIABLES};
 const NO_THREAD: isize = 0x3fff_0000;
 /// What stands for an unlimited stack. Ranks' addresses must add up to less than all there are.
 const LARGEST_STACK: u64 = 256 << 20;
+/// What `malloc` first maps when the break cannot grow. It ends the image, where it needs no page table of
+/// its own.
+pub(super) const FIRST_HEAP: usize = 1 << 20;
 const RANK_DIGITS: usize = 11;
 
 /// A rank whose libraries are loaded, and have not begun to run.
@@ -158,6 +161,10 @@ impl Loader {
             match outcome {
                 Yield::Call(&[ask::BORN, seat, library]) => {
                     image.library = library as usize..seat as usize;
+                    let heap = image.range.end..image.range.end + FIRST_HEAP;
+                    // SAFETY: it replaces nothing.
+                    unsafe { map(heap.clone(), PROT_READ | PROT_WRITE, anonymous, -1, 0)? };
+                    image.range.end = heap.end;
                     // SAFETY: the path has room for the name.
                     unsafe { ptr::copy(self.name.as_ptr(), texts[3] as *mut u8, self.name.len()) };
                     return Ok(image);

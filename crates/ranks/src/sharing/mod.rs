@@ -19,9 +19,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::{io, ptr};
 
 use libc::ucontext_t;
-use raddle_rank_link::{Call, Ending, Place, Reply, Seat, Stop, ask, tell};
+use raddle_rank_link::{Call, Ending, Place, Reply, Seat, Stop, ask, prefetch, tell};
 
-use self::loader::Image;
+use self::loader::{FIRST_HEAP, Image};
 use self::nursery::Nursery;
 use self::stand_ins::Outcome;
 use self::stopwatch::Stopwatch;
@@ -32,8 +32,10 @@ use crate::mail::{Mail, cannot_start};
 /// The calls that a rank makes from its twin before it first tries to come back.
 const FIRST_PATIENCE: u32 = 2;
 const GREATEST_PATIENCE: u32 = 1024;
-/// The cache lines of the frames of an MPI function and of its caller.
-const STACK_LINES: usize = 7;
+/// Of an MPI function and of its caller.
+const FRAME_BYTES: usize = 448;
+/// The CPU finds the rest of a longer buffer by itself.
+const MOST_PREFETCHED: usize = 1024;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum State {
@@ -52,6 +54,7 @@ struct Coroutine {
     stack: Cell<usize>,
     thread_pointer: Cell<usize>,
     state: Cell<State>,
+    sent_bytes: Cell<u16>,
     /// Since it last moved to or from its twin.
     calls: Cell<u32>,
     /// Addresses that its next turn is likely to touch: its seat, its program's table of functions, the
@@ -65,6 +68,7 @@ struct Belongings {
     twin: OnceCell<&'static Twin>,
     frames: Cell<Vec<u8>>,
     patience: Cell<u32>,
+    has_heap: Cell<bool>,
 }
 
 impl Belongings {
@@ -118,10 +122,11 @@ impl Sharing {
     }
 
     #[inline]
-    pub(crate) fn note_buffer(&self, Place { rank, address }: Place) {
+    pub(crate) fn note_buffer(&self, Place { rank, address }: Place, bytes: usize) {
         let own = &self.coroutines[rank as usize];
         if (address as usize).wrapping_sub(own.stack.get()) > cpu::PAGE {
             own.habits[3].set(address as usize);
+            own.sent_bytes.set(bytes.min(MOST_PREFETCHED) as u16);
         }
     }
 
@@ -130,8 +135,9 @@ impl Sharing {
     #[inline]
     pub(crate) fn prefetch(&self, rank: u32) {
         let own = &self.coroutines[rank as usize];
-        own.habits.iter().for_each(|address| cpu::prefetch(address.get()));
-        (0..STACK_LINES).for_each(|line| cpu::prefetch(own.stack.get() + 64 * line));
+        own.habits.iter().for_each(|address| prefetch(address.get(), 1));
+        prefetch(own.stack.get(), FRAME_BYTES);
+        prefetch(own.habits[3].get(), own.sent_bytes.get().into());
     }
 
     /// Returns false if an address was bad.
@@ -239,6 +245,10 @@ impl Sharing {
         if signal == libc::SIGSYS {
             let ((number, arguments), has_process) =
                 (cpu::stopped_call(context), belongings.twin.get().is_some());
+            if stand_ins::is_heap(number, arguments) && !belongings.has_heap.replace(true) {
+                cpu::set_result(context, (belongings.image().range.end - FIRST_HEAP) as isize);
+                return None;
+            }
             match stand_ins::serve(number, arguments, has_process, || mail.pipes.streams(rank).ok())
             {
                 Outcome::Result(result) => {

@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 
 use super::cpu;
+use super::loader::FIRST_HEAP;
 use crate::console::Stream;
 use crate::remote;
 
@@ -14,6 +15,13 @@ pub(super) enum Outcome {
     Written(Stream, Vec<u8>),
     Exit(i32),
     NeedsProcess,
+}
+
+/// Whether the call maps what `malloc` first asks for.
+pub(super) fn is_heap(number: i64, [address, bytes, access, flags, ..]: [usize; 6]) -> bool {
+    (number, address, bytes) == (libc::SYS_mmap, 0, FIRST_HEAP)
+        && access as c_int == libc::PROT_READ | libc::PROT_WRITE
+        && flags as c_int == libc::MAP_PRIVATE | libc::MAP_ANONYMOUS
 }
 
 /// A rank that has a process may have changed its files, so it gets less. `streams` gives the files that

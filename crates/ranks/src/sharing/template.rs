@@ -63,7 +63,8 @@ impl Template {
             return Ok(None);
         }
         let file = File::from(memfd_create("raddle-rank", MemfdFlags::CLOEXEC)?);
-        file.set_len(first.range.len() as u64)?;
+        // `realloc` may stretch a mapping of the image's end, and must find zeros there.
+        file.set_len(1 << 46)?;
         let mut template = Self {
             image: first.clone(),
             file,

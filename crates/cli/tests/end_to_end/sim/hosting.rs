@@ -17,9 +17,9 @@ fn ranks_behave_as_processes() {
 }
 
 #[test]
-fn a_tick_leaves_a_trapped_call_alone() {
+fn many_ranks_move_to_their_processes_and_back() {
     require!(MPICC);
-    sim("-n 8 --compute off", &[&program("scenes"), "trap", "40000"]).succeeds();
+    sim("-n 1000", &[&program("scenes"), "move", "60"]).succeeds();
 }
 
 #[test]

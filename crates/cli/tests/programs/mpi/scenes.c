@@ -1,7 +1,6 @@
 /* Short runs whose time, messages or output are known: scenes SCENE [AMOUNT]. */
 #include "check.h"
 
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -55,7 +54,7 @@ int main(int argc, char **argv) {
     char line[MPI_MAX_PROCESSOR_NAME];
     if (is("converge")) converge(data, amount);
     if (is("race")) race(data, amount);
-    for (int trap = 0; is("trap") && trap < amount; trap++) CHECK(mprotect(NULL, 0, PROT_NONE) == 0 && (trap || rank || getpid()));
+    for (int round = 0; is("move") && round < amount; round++) CHECK(getpid() > 0 && MPI_Barrier(WORLD) == 0);
     if (is("speak")) speak();
     if (is("listen")) printf("%d: %s", rank, fgets(line, sizeof line, stdin) ? line : "nothing\n");
     if (is("hosts")) INT(MPI_Get_processor_name, line), puts(line);
