@@ -125,7 +125,7 @@ impl Host for Ranks {
     fn read(&self, from: Place, to: &mut [u8]) -> Result<(), BadAddress> {
         let is_done = match self.near(from.rank) {
             Some(sharing) => {
-                sharing.note_buffer(from, to.len());
+                sharing.note_buffer(from, 0, to.len());
                 sharing.copy(from.address, to.as_mut_ptr() as u64, to.len())
             }
             None => remote::read(self.mail.process(from.rank), from.address, to),
@@ -170,7 +170,7 @@ impl Host for Ranks {
         const PIECE: usize = 256 << 10;
         let sharing = self.near(from.rank).and(self.near(to.rank));
         if let Some(sharing) = sharing {
-            sharing.note_buffer(from, bytes);
+            sharing.note_buffer(from, to.address, bytes);
             if sharing.copy(from.address, to.address, bytes) {
                 return Ok(());
             }

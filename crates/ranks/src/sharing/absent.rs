@@ -19,7 +19,7 @@ impl Sharing {
 
     pub(crate) fn prefetch(&self, _: u32) {}
 
-    pub(crate) fn note_buffer(&self, _: Place, _: usize) {}
+    pub(crate) fn note_buffer(&self, _: Place, _: u64, _: usize) {}
 
     pub(crate) fn copy(&self, _: u64, _: u64, _: usize) -> bool {
         match *self {}

@@ -58,8 +58,8 @@ struct Coroutine {
     /// Since it last moved to or from its twin.
     calls: Cell<u32>,
     /// Addresses that its next turn is likely to touch: its seat, its program's table of functions, the
-    /// code that it stopped in, and the last buffer that it sent.
-    habits: [Cell<usize>; 4],
+    /// code that it stopped in, and the last buffer that it sent, and where that went.
+    habits: [Cell<usize>; 5],
 }
 
 #[derive(Default)]
@@ -121,11 +121,13 @@ impl Sharing {
         unsafe { self.nursery.clear() }
     }
 
+    /// `to` is 0 unless it goes straight to another rank.
     #[inline]
-    pub(crate) fn note_buffer(&self, Place { rank, address }: Place, bytes: usize) {
+    pub(crate) fn note_buffer(&self, Place { rank, address }: Place, to: u64, bytes: usize) {
         let own = &self.coroutines[rank as usize];
         if (address as usize).wrapping_sub(own.stack.get()) > cpu::PAGE {
             own.habits[3].set(address as usize);
+            own.habits[4].set(to as usize);
             own.sent_bytes.set(bytes.min(MOST_PREFETCHED) as u16);
         }
     }
@@ -135,9 +137,12 @@ impl Sharing {
     #[inline]
     pub(crate) fn prefetch(&self, rank: u32) {
         let own = &self.coroutines[rank as usize];
-        own.habits.iter().for_each(|address| prefetch(address.get(), 1));
+        let (pages, buffers) = own.habits.split_at(3);
+        pages.iter().for_each(|address| prefetch(address.get(), 1));
         prefetch(own.stack.get(), FRAME_BYTES);
-        prefetch(own.habits[3].get(), own.sent_bytes.get().into());
+        for buffer in buffers.iter().filter(|buffer| buffer.get() != 0) {
+            prefetch(buffer.get(), own.sent_bytes.get().into());
+        }
     }
 
     /// Returns false if an address was bad.

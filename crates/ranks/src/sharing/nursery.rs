@@ -23,6 +23,7 @@ const GUARD: usize = 1 << 20;
 const FEW: u32 = 6;
 /// Above this many, it is worth having a second thread make copies, and saving memory.
 const MANY: u32 = 128;
+const ENGINE_BYTES_A_RANK: usize = 8 << 10;
 const SPARE_MAPPINGS: usize = 4096;
 
 pub(super) struct Nursery {
@@ -56,6 +57,9 @@ impl Nursery {
         count: u32,
         thread: &EngineThread,
     ) -> io::Result<Self> {
+        if count > MANY {
+            reserve_huge_heap(count as usize * ENGINE_BYTES_A_RANK);
+        }
         freeze_break()?;
         let loader = Loader::new(program, &survey.interpreter)?;
         let mut images = vec![loader.load(thread, RANKS.start)?];
@@ -158,6 +162,19 @@ fn keep_pages_small() {
     {
         // SAFETY: it only changes how pages are allocated.
         unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 1, 0, 0, 0) };
+    }
+}
+
+/// The engine jumps about in its state of many ranks, which in small pages would miss the TLB each time.
+fn reserve_huge_heap(bytes: usize) {
+    // SAFETY: the allocator keeps the freed block at the end of its heap, and the advice is only a hint.
+    unsafe {
+        libc::mallopt(libc::M_TRIM_THRESHOLD, -1);
+        libc::mallopt(libc::M_MMAP_MAX, 0);
+        let block = std::hint::black_box(libc::malloc(bytes));
+        libc::madvise(block.map_addr(|start| start & !(PAGE - 1)), bytes, libc::MADV_HUGEPAGE);
+        libc::free(block);
+        libc::mallopt(libc::M_MMAP_MAX, 1 << 16);
     }
 }
 
