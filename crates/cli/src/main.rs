@@ -36,7 +36,7 @@ enum Command {
     Graph(graph::Options),
     /// Run an MPI program on a simulated cluster, and say how long it would take there
     Sim(sim::Options),
-    /// Lay out the libraries and headers, for linking against them directly
+    /// Lay out the libraries, the headers, and the simulator's mpicc and mpiexec
     Install {
         /// The folder to put them under
         #[arg(long, value_name = "DIR")]
@@ -65,7 +65,13 @@ fn execute(command: Command) -> Outcome {
         Command::Sim(options) => options.execute(),
         Command::Install { prefix } => {
             let folder = raddle_launch::install(&prefix)?;
-            print(|out| writeln!(out, "Installed the OpenMP runtime in {}", folder.display()))?;
+            print(|out| {
+                writeln!(
+                    out,
+                    "Installed the OpenMP runtime and the MPI simulator in {}",
+                    folder.display()
+                )
+            })?;
             Ok(SUCCESS)
         }
     }

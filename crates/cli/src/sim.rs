@@ -7,16 +7,17 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use raddle_launch::Error;
 use raddle_platform::Request;
-use raddle_sim::{Program, Run, Simulation};
+use raddle_sim::{Program, Run, Simulation, Subject, Trace};
 
 use crate::common::{Json, Outcome, SUCCESS, check_destination, complain, save};
 
 /// How `smpirun` and `mpiexec` spell our options.
-const SPELLINGS: [(&str, &str); 5] = [
+const SPELLINGS: [(&str, &str); 6] = [
     ("-np", "--ranks"),
     ("-platform", "--platform"),
     ("-hostfile", "--hostfile"),
     ("-machinefile", "--hostfile"),
+    ("-replay", "--replay"),
     ("-ppn", "--ranks-per-node"),
 ];
 
@@ -30,8 +31,8 @@ enum Compute {
 
 #[derive(Args)]
 pub struct Options {
-    /// The number of ranks; without it, as many as the host file lists
-    #[arg(short = 'n', long, value_name = "N", required_unless_present = "hostfile", value_parser = clap::value_parser!(u32).range(1..))]
+    /// The number of ranks; without it, as many as the host file or the trace has
+    #[arg(short = 'n', long, value_name = "N", required_unless_present_any = ["hostfile", "replay"], value_parser = clap::value_parser!(u32).range(1..))]
     ranks: Option<u32>,
     #[arg(long, value_name = "FILE", help = platform_help())]
     platform: Option<OsString>,
@@ -56,13 +57,22 @@ pub struct Options {
     /// Give each rank a process of its own, for debuggers and sanitizers
     #[arg(long)]
     isolate: bool,
+    /// Let ranks share their allocations from this size on, such as 1MiB. The program's results are then invalid
+    #[arg(long, value_name = "SIZE", value_parser = raddle_platform::parse_size)]
+    fold_memory: Option<u64>,
+    /// Write a time-independent trace in SimGrid's format, for --replay
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    /// Follow such a trace, in place of a program
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["command", "trace", "isolate", "fold_memory"])]
+    replay: Option<PathBuf>,
     /// Write what each rank did to this file, for ui.perfetto.dev
     #[arg(long, value_name = "FILE")]
     perfetto: Option<PathBuf>,
     #[command(flatten)]
     json: Json,
     /// The program and its arguments
-    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    #[arg(value_name = "PROGRAM", required_unless_present = "replay", trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
@@ -114,51 +124,56 @@ pub fn respell(arguments: &mut [OsString]) {
 
 impl Options {
     pub fn execute(self) -> Outcome {
-        [&self.perfetto, &self.json.json]
+        [&self.perfetto, &self.json.json, &self.trace]
             .into_iter()
             .flatten()
             .try_for_each(|path| check_destination(path))?;
+        let trace = self.replay.as_deref().map(Trace::open).transpose().map_err(Error::Input)?;
+        if let Some((trace, ranks)) =
+            trace.as_ref().zip(self.ranks).filter(|(trace, ranks)| trace.ranks() != *ranks)
+        {
+            return Err(Error::Input(format!(
+                "the trace has {} ranks, and not {ranks}",
+                trace.ranks()
+            )));
+        }
         let request = Request {
             platform: self.platform.as_deref(),
             hostfile: self.hostfile.as_deref(),
-            ranks: self.ranks,
+            ranks: self.ranks.or(trace.as_ref().map(Trace::ranks)),
             ranks_per_node: self.ranks_per_node,
             settings: &self.cfg,
         };
         let mut cluster = raddle_platform::load(&request, complain).map_err(Error::Input)?;
         cluster.own_speed = self.host_speed.or(cluster.own_speed);
         cluster.algorithms.extend(self.algorithm.iter().cloned());
-        let (path, environment) = raddle_launch::with_simulated_mpi(&self.command, complain)?;
         let simulation = Simulation {
-            program: Program {
-                path,
-                arguments: self.command.clone(),
-                environment,
-                libraries: &raddle_mpi_table::STAND_INS,
-            },
-            measures_computation: self
+            subject: trace.map_or_else(|| self.program(), |trace| Ok(Subject::Trace(trace)))?,
+            counts_computation: self
                 .compute
                 .map(|how| how == Compute::Measured)
                 .or(cluster.measures_computation)
                 .unwrap_or(true),
             cluster,
-            isolates_ranks: self.isolate,
             keeps_timeline: self.perfetto.is_some(),
+            trace: self.trace.clone(),
         };
         let mut run = simulation.run(&complain).map_err(Error::Input)?;
         let status = conclude(&run);
-        let lost_output = run
-            .output_error
-            .take()
-            .map(|source| Error::Write { path: "the ranks' output".into(), source });
-        match self.save(&run).err().or(lost_output) {
-            Some(error) if status == SUCCESS => Err(error),
-            Some(error) => {
-                complain(error.to_string());
-                Ok(status)
-            }
-            None => Ok(status),
-        }
+        let mut errors: Vec<_> = run.losses.drain(..).map(Error::Input).collect();
+        errors.extend(self.save(&run).err());
+        let last = errors.pop_if(|_| status == SUCCESS);
+        errors.iter().for_each(|error| complain(error.to_string()));
+        last.map_or(Ok(status), Err)
+    }
+
+    fn program(&self) -> Result<Subject, Error> {
+        let (path, environment) =
+            raddle_launch::with_simulated_mpi(&self.command, self.fold_memory.is_some(), complain)?;
+        let (arguments, libraries) = (self.command.clone(), &raddle_mpi_table::Abi::LIBRARIES);
+        let program =
+            Program { path, arguments, environment, libraries, folds_from: self.fold_memory };
+        Ok(Subject::Program { program, isolates_ranks: self.isolate })
     }
 
     fn save(&self, run: &Run) -> Result<(), Error> {

@@ -25,12 +25,14 @@ pub fn array_part(
     for Axis { size, part: Distribution { start, length, period } } in axes {
         let inner = Rc::new(datatype);
         let offset = |index: u64| (index as i64).checked_mul(inner.extent()).ok_or(TooLarge);
-        let run = |index, count| Ok(Block { place: offset(index)?, count, inner: inner.clone() });
+        let run = |index, count| {
+            Ok(Block { place: offset(index)?, count, inner: inner.clone(), is_scaled: true })
+        };
         let whole_runs = size.checked_sub(start + length).map_or(0, |room| room / period + 1);
         let last = start + whole_runs * period;
         let runs = Rc::new(Datatype::of(vec![run(start, length)?], whole_runs, offset(period)?)?);
         let blocks = vec![
-            Block { place: 0, count: 1, inner: runs },
+            Block { place: 0, count: 1, inner: runs, is_scaled: true },
             run(last.min(size), size.saturating_sub(last))?,
         ];
         datatype = Datatype::of(blocks, 1, 0)?.resized(0, offset(size)?)?;

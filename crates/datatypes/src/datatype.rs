@@ -20,6 +20,8 @@ pub struct Block {
     pub place: i64,
     pub count: u64,
     pub inner: Rc<Datatype>,
+    /// Whether its place, and the stride, were given in extents.
+    pub is_scaled: bool,
 }
 
 /// All its blocks, `repeats` times, `stride` bytes apart. A basic datatype has no blocks.
@@ -59,7 +61,12 @@ impl Datatype {
                 let place = value.bytes().next_multiple_of(index.alignment()).into();
                 Self::structure(
                     [(0, value), (place, index)]
-                        .map(|(place, element)| Block { place, count: 1, inner: basic(element) })
+                        .map(|(place, element)| Block {
+                            place,
+                            count: 1,
+                            inner: basic(element),
+                            is_scaled: false,
+                        })
                         .into(),
                 )
             }
@@ -88,7 +95,7 @@ impl Datatype {
         let (mut lower, mut upper, mut data) = (None, None, None::<Range<i64>>);
         let (mut size, mut elements, mut is_dense) = (0, 0, true);
         let across = reach(repeats, stride)?;
-        for Block { place, count, inner } in &blocks {
+        for Block { place, count, inner, .. } in &blocks {
             let along = reach(*count, inner.extent())?;
             let least = fit(i128::from(*place) + i128::from(along.min(0) + across.min(0)))?;
             let most = fit(i128::from(*place) + i128::from(along.max(0) + across.max(0)))?;
@@ -181,43 +188,112 @@ impl Datatype {
         self.is_dense && (count <= 1 || self.extent() == self.size as i64)
     }
 
-    /// Visits the address and the length of each run of `count` items at `address`, in order.
+    /// Visits the address and the length of each run of some `bytes` of a row of items at `address`.
     pub fn visit<B>(
         &self,
         address: u64,
-        count: u64,
+        bytes: Range<u64>,
         run: &mut impl FnMut(u64, u64) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
         let at = |address: u64, index: u64, step: i64| {
             address.wrapping_add(index.wrapping_mul(step as u64))
         };
-        if self.is_one_run(count) {
-            return run(address.wrapping_add_signed(self.data.start), count * self.size);
+        if bytes.is_empty() {
+            return ControlFlow::Continue(());
         }
-        let extent = self.extent();
-        for item in (0..count).map(|index| at(address, index, extent)) {
+        if self.is_dense && (bytes.end <= self.size || self.extent() == self.size as i64) {
+            return run(
+                address.wrapping_add_signed(self.data.start + bytes.start as i64),
+                bytes.end - bytes.start,
+            );
+        }
+        let (extent, each) = (self.extent(), self.size / self.repeats);
+        for (index, part) in pieces(bytes, self.size) {
+            let item = at(address, index, extent);
             match &*self.blocks {
-                _ if self.is_dense => run(item.wrapping_add_signed(self.data.start), self.size)?,
-                [Block { place, count, inner }] if inner.is_one_run(*count) => {
-                    let (first, bytes) =
-                        (item.wrapping_add_signed(place + inner.data.start), count * inner.size);
-                    (0..self.repeats)
-                        .try_for_each(|index| run(at(first, index, self.stride), bytes))?;
+                _ if self.is_dense => self.visit(item, part, run)?,
+                [Block { place, count, inner, .. }] if inner.is_one_run(*count) => {
+                    let first = item.wrapping_add_signed(place + inner.data.start);
+                    for (index, part) in pieces(part, each) {
+                        run(
+                            at(first, index, self.stride).wrapping_add(part.start),
+                            part.end - part.start,
+                        )?;
+                    }
                 }
                 blocks => {
-                    for start in (0..self.repeats).map(|index| at(item, index, self.stride)) {
-                        for block in blocks {
-                            block.inner.visit(
-                                start.wrapping_add_signed(block.place),
-                                block.count,
+                    for (index, mut part) in pieces(part, each) {
+                        let (start, mut blocks) = (at(item, index, self.stride), blocks.iter());
+                        while let Some(Block { place, count, inner, .. }) =
+                            blocks.next().filter(|_| part.end > 0)
+                        {
+                            let length = count * inner.size;
+                            inner.visit(
+                                start.wrapping_add_signed(*place),
+                                part.start..part.end.min(length),
                                 run,
                             )?;
+                            part =
+                                part.start.saturating_sub(length)..part.end.saturating_sub(length);
                         }
                     }
                 }
             }
         }
         ControlFlow::Continue(())
+    }
+
+    /// Gives each run of equal elements in `count` items, and its length.
+    pub fn for_each_element(&self, count: u64, run: &mut impl FnMut(Element, u64)) {
+        match self.kind {
+            _ if self.size == 0 => {}
+            Some(Predefined::Basic(element)) => run(element, count * self.elements),
+            _ => (0..count * self.repeats)
+                .flat_map(|_| self.blocks.iter())
+                .for_each(|block| block.inner.for_each_element(block.count, run)),
+        }
+    }
+
+    /// As it would be if its elements had other sizes.
+    pub fn with_sizes(&self, size_of: &impl Fn(Element) -> u64) -> Result<Self, TooLarge> {
+        let scale = |value: i64, old: &Self, new: &Self| {
+            (i128::from(value) * i128::from(new.extent()) / i128::from(old.extent().max(1))) as i64
+        };
+        let Some(first) = self.blocks.first() else {
+            let Some(Predefined::Basic(element)) = self.kind.filter(|_| self.size > 0) else {
+                return Ok(self.clone());
+            };
+            let inner = Rc::new(Self::predefined(Predefined::Basic(Element::Byte)));
+            return Self::of(
+                vec![Block { place: 0, count: size_of(element), inner, is_scaled: false }],
+                1,
+                0,
+            );
+        };
+        let convert = |block: &Block| {
+            let inner = Rc::new(block.inner.with_sizes(size_of)?);
+            Ok(Block {
+                place: if block.is_scaled {
+                    scale(block.place, &block.inner, &inner)
+                } else {
+                    block.place
+                },
+                inner,
+                ..*block
+            })
+        };
+        let blocks = self.blocks.iter().map(convert).collect::<Result<Vec<_>, _>>()?;
+        let inner = blocks[0].inner.clone();
+        let scaled =
+            |value| if first.is_scaled { scale(value, &first.inner, &inner) } else { value };
+        let (plain, converted) = (
+            Self::of(self.blocks.to_vec(), self.repeats, self.stride)?,
+            Self::of(blocks, self.repeats, scaled(self.stride))?,
+        );
+        match (plain.lower(), plain.extent()) == (self.lower(), self.extent()) {
+            true => Ok(converted),
+            false => converted.resized(scaled(self.lower()), scaled(self.extent())),
+        }
     }
 
     /// The basic elements in the first `bytes` of a row of items. None if that ends inside one.
@@ -244,6 +320,17 @@ impl Datatype {
         }
         (rest == 0).then_some(converted)
     }
+}
+
+/// Cuts a range where it crosses multiples of `each`. Gives each piece's number, and its part of that.
+#[inline]
+fn pieces(range: Range<u64>, each: u64) -> impl Iterator<Item = (u64, Range<u64>)> {
+    let (mut start, mut left) = (range.start % each, range.end - range.start);
+    (range.start / each..).map_while(move |index| {
+        let part = start..each.min(start + left);
+        (start, left) = (0, left - (part.end - part.start));
+        (!part.is_empty()).then_some((index, part))
+    })
 }
 
 /// Of `so_far` and `new` moved by `shift`, the one farther in `direction`.

@@ -2,9 +2,11 @@
 
 mod arrays;
 mod datatype;
+mod external;
 mod long_double;
 mod operations;
 
 pub use arrays::{Axis, Distribution, array_part};
 pub use datatype::{Block, DEEPEST, Datatype, TooLarge};
+pub use external::external_bytes;
 pub use operations::{Kernel, Operation};

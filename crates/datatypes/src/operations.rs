@@ -5,7 +5,7 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Mul, Sub};
 
 use raddle_mpi_table::datatypes::{Element, Predefined, Real};
 
-use crate::long_double::LongDouble;
+use crate::long_double::{LongDouble, Quadruple};
 
 /// Sets each item of the second to the first's combined with it.
 pub type Kernel = fn(&[u8], &mut [u8]);
@@ -47,7 +47,7 @@ impl Operation {
 
     /// None if MPI does not define it for that datatype.
     pub fn kernel(self, kind: Predefined) -> Option<Kernel> {
-        use Element::{Byte, Logical, Signed, Unsigned};
+        use Element::{Byte, Logical, Long, Signed, Unsigned};
         use Predefined::{Basic, Pair};
         const FLOAT: Element = Element::Real(Real::Single);
         const DOUBLE: Element = Element::Real(Real::Double);
@@ -56,11 +56,12 @@ impl Operation {
             Basic(Signed(1)) => self.on_integers::<i8>(),
             Basic(Signed(2)) => self.on_integers::<i16>(),
             Basic(Signed(4)) => self.on_integers::<i32>(),
-            Basic(Signed(8)) => self.on_integers::<i64>(),
+            Basic(Signed(16)) => self.on_integers::<i128>(),
+            Basic(Signed(8) | Long(true)) => self.on_integers::<i64>(),
             Basic(Unsigned(1)) => self.on_integers::<u8>(),
             Basic(Unsigned(2)) => self.on_integers::<u16>(),
             Basic(Unsigned(4)) => self.on_integers::<u32>(),
-            Basic(Unsigned(8)) => self.on_integers::<u64>(),
+            Basic(Unsigned(8) | Long(false)) => self.on_integers::<u64>(),
             // MPICH takes reals as truths too.
             Basic(FLOAT) => self.on_ordered::<f32>().or(self.on_truths::<f32>()),
             Basic(DOUBLE) => self.on_ordered::<f64>().or(self.on_truths::<f64>()),
@@ -69,11 +70,16 @@ impl Operation {
             Basic(Element::Complex(Real::Double)) => self.on_complex::<f64>(),
             Basic(Element::Complex(Real::Long)) => self.on_complex::<LongDouble>(),
             Basic(Logical(1)) => self.on_truths::<u8>(),
+            Basic(Logical(2)) => self.on_truths::<i16>(),
             Basic(Logical(4)) => self.on_truths::<i32>(),
+            Basic(Logical(8)) => self.on_truths::<i64>(),
+            Basic(Logical(16)) => self.on_truths::<i128>(),
+            Basic(Element::Real(Real::Quadruple)) => self.on_ordered::<Quadruple>(),
+            Basic(Element::Complex(Real::Quadruple)) => self.on_complex::<Quadruple>(),
             Basic(Byte) => self.on_bits::<u8>(),
             Pair(Signed(2), _) => self.on_pairs::<i16, i32>(),
             Pair(Signed(4), _) => self.on_pairs::<i32, i32>(),
-            Pair(Signed(8), _) => self.on_pairs::<i64, i32>(),
+            Pair(Long(_), _) => self.on_pairs::<i64, i32>(),
             Pair(FLOAT, FLOAT) => self.on_pairs::<f32, f32>(),
             Pair(FLOAT, _) => self.on_pairs::<f32, i32>(),
             Pair(DOUBLE, DOUBLE) => self.on_pairs::<f64, f64>(),
@@ -186,7 +192,9 @@ macro_rules! items {
     ($($type:ty)*) => { items!($($type: <$type>::from_ne_bytes, <$type>::to_ne_bytes;)*); };
 }
 
-items!(i8 i16 i32 i64 u8 u16 u32 u64 f32 f64);
+items!(i8 i16 i32 i64 i128 u8 u16 u32 u64 f32 f64);
+items!(Quadruple: Quadruple, |number: Quadruple| number.0;);
+#[cfg(target_arch = "x86_64")]
 items!(LongDouble: LongDouble, |number: LongDouble| number.0;);
 
 impl<T: Item> Item for Wrapping<T> {

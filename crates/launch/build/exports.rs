@@ -11,6 +11,7 @@ use std::fmt::Write;
 use object::read::archive::ArchiveFile;
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSymbol};
+use raddle_mpi_table::Function;
 use raddle_omp_table::{LLVM_VERSION, gnu_entry_points, llvm_entry_points};
 
 use crate::Result;
@@ -48,11 +49,11 @@ pub struct Scripts {
     pub flags: &'static [&'static str],
 }
 
-/// One function. With no version, it answers to every version that another library gives it.
-pub fn only(name: &str) -> Result<Scripts> {
+/// With no version, a function answers to every version that another library gives it.
+pub fn only(names: &[&str]) -> Result<Scripts> {
     Ok(Scripts {
-        versions: format!("{{ global: {name}; local: *; }};"),
-        aliases: format!("EXTERN({name})"),
+        versions: format!("{{ global: {}; local: *; }};", names.join("; ")),
+        aliases: format!("EXTERN({})", names.join(" ")),
         flags: &[],
     })
 }
@@ -104,15 +105,27 @@ pub fn openmp(archive: &[u8]) -> Result<Scripts> {
 
 /// MPI's names, each with its `PMPI_` twin, and the C library's clocks.
 pub fn mpi(archive: &[u8]) -> Result<Scripts> {
-    macro_rules! pairs {
-        ($($name:ident = $target:ident)*) => {
-            [$((concat!("MPI_", stringify!($name)), concat!("MPI_", stringify!($target)))),*]
-        };
+    let own = defined_names(archive)?.into_iter().filter(|name| name.starts_with("MPI"));
+    let mut pairs: Vec<(String, String)> = own.map(|name| (name.into(), name.into())).collect();
+    for &function in Function::ALL {
+        let target = format!("raddle_{}", function.name());
+        for (name, is_large) in names_of(function) {
+            pairs.push((name, if is_large { format!("{target}_large") } else { target.clone() }));
+        }
     }
-    let defined = defined_names(archive)?;
-    let own = defined.iter().filter(|name| name.starts_with("MPI")).map(|&name| (name, name));
+    for object in ["", "COMM_", "TYPE_", "WIN_"] {
+        for (name, target) in
+            [("DUP", "Dup"), ("NULL_COPY", "Null_copy"), ("NULL_DELETE", "Null_delete")]
+        {
+            pairs.push((format!("OMPI_C_MPI_{object}{name}_FN"), format!("MPIR_{target}_fn")));
+        }
+    }
+    // Each returns 0.
+    let questions = ["cuda", "hip", "ze"].map(|kind| format!("MPIX_Query_{kind}_support"));
+    pairs.extend(questions.map(|name| (name, "MPIR_Null_delete_fn".into())));
+
     let (mut names, mut aliases) = (CLOCKS.join("; "), format!("EXTERN({})\n", CLOCKS.join(" ")));
-    for (name, target) in own.chain(raddle_mpi_table::synonyms!(pairs)) {
+    for (name, target) in pairs {
         write!(names, "; {name}; P{name}")?;
         writeln!(aliases, "EXTERN({target})\nP{name} = {target};")?;
         if name != target {
@@ -122,6 +135,19 @@ pub fn mpi(archive: &[u8]) -> Result<Scripts> {
     // `initfirst`: a rank's image is copied before any other constructor has run.
     let flags = &["-Wl,-z,initfirst,-z,noseparate-code"];
     Ok(Scripts { versions: format!("{{ global: {names}; local: *; }};"), aliases, flags })
+}
+
+/// Each name of a function, and whether it is of the form for large counts.
+pub fn names_of(function: Function) -> Vec<(String, bool)> {
+    let own = [function.name()].into_iter().filter(|_| !function.is_hook());
+    let mut names = Vec::new();
+    for name in own.chain(function.other_names().iter().copied()) {
+        names.push((name.into(), false));
+        if function.has_large_form() && (name == function.name() || name.contains("send")) {
+            names.push((format!("{name}_c"), true));
+        }
+    }
+    names
 }
 
 fn defined_names(archive: &[u8]) -> Result<BTreeSet<&str>> {

@@ -3,7 +3,9 @@
 //! `cargo install` installs only binaries, and a `cdylib` cannot have symbol versions. So a nested
 //! Cargo builds static libraries, and the C compiler links each with a version script.
 
+mod companions;
 mod exports;
+mod header;
 mod nested;
 
 use std::error::Error;
@@ -12,17 +14,31 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use raddle_mpi_table::Abi;
+
 use crate::exports::Scripts;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 type MakeScripts = fn(&[u8]) -> Result<Scripts>;
 
+const ALLOCATOR: [&str; 8] = [
+    "aligned_alloc",
+    "calloc",
+    "free",
+    "malloc",
+    "malloc_usable_size",
+    "memalign",
+    "posix_memalign",
+    "realloc",
+];
+
 /// Each library's crate, its soname, and what it exports.
-const LIBRARIES: [(&str, &str, MakeScripts); 4] = [
+const LIBRARIES: [(&str, &str, MakeScripts); 5] = [
     ("omp-abi", raddle_omp_table::LIBRARY, exports::openmp),
-    ("pin", "libraddle-pin.so", |_| exports::only("pthread_create")),
-    ("probe", "libraddle-probe.so", |_| exports::only("ompt_start_tool")),
+    ("pin", "libraddle-pin.so", |_| exports::only(&["pthread_create"])),
+    ("probe", "libraddle-probe.so", |_| exports::only(&["ompt_start_tool"])),
     ("mpi-abi", raddle_mpi_table::STAND_INS[0], exports::mpi),
+    ("fold", "libraddle-fold.so", |_| exports::only(&ALLOCATOR)),
 ];
 
 fn main() -> Result<()> {
@@ -41,6 +57,16 @@ fn main() -> Result<()> {
         }
         hasher.write(&fs::read(&library)?);
     }
+    for abi in [Abi::Standard, Abi::OpenMpi] {
+        let (source, library) = (out.join("companion.c"), out.join(format!("{abi:?}.so")));
+        fs::write(&source, companions::source(abi))?;
+        let mut command = Command::new(cc::Build::new().try_get_compiler()?.path());
+        command.args(["-shared", "-nostdlib", "-fPIC", "-o"]).args([&library, &source]);
+        run(command.arg(format!("-Wl,-soname,{}", abi.library())))?;
+        hasher.write(&fs::read(&library)?);
+    }
+    fs::write(out.join("mpi.h"), header::mpi()?)?;
+    println!("cargo::rustc-env=FOLD_LIBRARY={}", LIBRARIES[4].1);
     println!("cargo::rustc-env=CARRIED_HASH={:016x}", hasher.finish());
     println!("cargo::rustc-env=PIN_LIBRARY={}", LIBRARIES[1].1);
     println!("cargo::rustc-env=PROBE_LIBRARY={}", LIBRARIES[2].1);
@@ -58,7 +84,7 @@ fn link(archive: &Path, soname: &str, scripts: MakeScripts, library: &Path) -> R
     command.args(scripts.flags);
     // `nodelete`: worker threads outlive a `dlclose`.
     command.arg("-Wl,-z,nodelete,-z,defs,-z,now,-z,relro,-z,noexecstack");
-    run(command.arg("-Wl,-Bsymbolic,--gc-sections,--strip-debug,-O1"))
+    run(command.arg("-Wl,-Bsymbolic-functions,--gc-sections,--strip-debug,-O1"))
 }
 
 fn run(command: &mut Command) -> Result<()> {

@@ -7,9 +7,10 @@ use std::{env, fs};
 use crate::{Result, run};
 
 /// The crates that go into the libraries.
-const CRATES: [&str; 13] = [
+const CRATES: [&str; 14] = [
     "binaries",
     "dependences",
+    "fold",
     "mpi-abi",
     "mpi-table",
     "omp",

@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
+use raddle_mpi_table::Abi;
 use raddle_omp_table::{LIBRARY, STAND_INS};
 
 use crate::{Error, write_whole};
@@ -15,11 +16,15 @@ static RUNTIME: &Aligned<[u8]> = &Aligned(*include_bytes!(concat!(env!("OUT_DIR"
 static PIN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/pin.so"));
 static PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe.so"));
 static MPI: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/mpi-abi.so"));
+static FOLD: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/fold.so"));
+static STANDARD_ABI: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/Standard.so"));
+static OPEN_MPI: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/OpenMpi.so"));
 
 /// Apart from the rest, so that a search path can bring in one without the other.
 pub(crate) const MPI_FOLDER: &str = "mpi";
 pub(crate) const PROBE_LIBRARY: &str = env!("PROBE_LIBRARY");
 pub(crate) const PIN_LIBRARY: &str = env!("PIN_LIBRARY");
+pub(crate) const FOLD_LIBRARY: &str = env!("FOLD_LIBRARY");
 /// Tells this build's libraries from any others.
 pub(crate) const HASH: &str = env!("CARRIED_HASH");
 
@@ -35,9 +40,23 @@ pub(crate) fn is_complete(folder: &Path) -> bool {
     STAND_INS.iter().all(|name| is_whole(name, runtime()))
         && is_whole(PIN_LIBRARY, PIN)
         && is_whole(PROBE_LIBRARY, PROBE)
-        && raddle_mpi_table::STAND_INS
-            .iter()
-            .all(|name| is_whole(&format!("{MPI_FOLDER}/{name}"), MPI))
+        && MPI_NAMES
+            .map(|name| (name, MPI))
+            .into_iter()
+            .chain(beside_mpi())
+            .all(|(name, bytes)| is_whole(&format!("{MPI_FOLDER}/{name}"), bytes))
+}
+
+/// The last is for linkers.
+const MPI_NAMES: [&str; 3] =
+    [raddle_mpi_table::STAND_INS[0], raddle_mpi_table::STAND_INS[1], "libmpi.so"];
+
+fn beside_mpi() -> [(&'static str, &'static [u8]); 3] {
+    [
+        (FOLD_LIBRARY, FOLD),
+        (Abi::Standard.library(), STANDARD_ABI),
+        (Abi::OpenMpi.library(), OPEN_MPI),
+    ]
 }
 
 /// Each entry appears whole or not at all, so any number of processes can do this at once.
@@ -45,12 +64,11 @@ pub(crate) fn lay_out(folder: &Path) -> Result<(), Error> {
     lay_out_one(folder, LIBRARY, runtime(), &STAND_INS)?;
     write_whole(&folder.join(PIN_LIBRARY), PIN, 0o755)?;
     write_whole(&folder.join(PROBE_LIBRARY), PROBE, 0o755)?;
-    lay_out_one(
-        &folder.join(MPI_FOLDER),
-        raddle_mpi_table::LIBRARY,
-        MPI,
-        &raddle_mpi_table::STAND_INS,
-    )
+    let folder = folder.join(MPI_FOLDER);
+    lay_out_one(&folder, raddle_mpi_table::LIBRARY, MPI, &MPI_NAMES)?;
+    beside_mpi()
+        .into_iter()
+        .try_for_each(|(name, bytes)| write_whole(&folder.join(name), bytes, 0o755))
 }
 
 fn lay_out_one(folder: &Path, name: &str, library: &[u8], stand_ins: &[&str]) -> Result<(), Error> {

@@ -10,7 +10,7 @@ use raddle_omp_table::{LIBRARY, is_replaced_runtime};
 use raddle_topology::places::Place;
 use raddle_topology::{CpuSet, pin};
 
-use crate::carried::{MPI_FOLDER, PIN_LIBRARY, PROBE_LIBRARY};
+use crate::carried::{FOLD_LIBRARY, MPI_FOLDER, PIN_LIBRARY, PROBE_LIBRARY};
 use crate::openmp_places;
 
 const PRELOAD: &str = "LD_PRELOAD";
@@ -84,10 +84,14 @@ impl Environment {
     }
 
     /// The preload puts the library's clocks before the C library's, in programs that load MPI late too.
-    pub(crate) fn add_mpi(&mut self, folder: &Path) {
+    pub(crate) fn add_mpi(&mut self, folder: &Path, folds_memory: bool) {
         let folder = folder.join(MPI_FOLDER);
         self.remove_preload(raddle_mpi_table::LIBRARY);
         self.preload(&folder.join(raddle_mpi_table::LIBRARY));
+        self.remove_preload(FOLD_LIBRARY);
+        if folds_memory {
+            self.preload(&folder.join(FOLD_LIBRARY));
+        }
         self.prepend(LIBRARY_PATH, folder.into_os_string().into_vec());
         // Lines can be put in order only if they are written when they are printed.
         self.0.insert("PYTHONUNBUFFERED", Some("1".into()));

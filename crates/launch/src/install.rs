@@ -5,35 +5,89 @@ use std::path::{Path, PathBuf};
 
 use crate::{Error, carried, write_whole};
 
-/// It names no absolute path, so the prefix can be moved and can have any name.
-const PKG_CONFIG: &str = concat!(
-    "libdir=${pcfiledir}/../raddle\n",
-    "includedir=${pcfiledir}/../../include\n\n",
-    "Name: raddle-omp\n",
-    "Description: raddle's OpenMP runtime\n",
-    "Version: ",
-    env!("CARGO_PKG_VERSION"),
-    "\nCflags: -fopenmp -I${includedir}\n",
-    "Libs: -L${libdir} -Wl,-rpath,${libdir} -lgomp\n",
-);
+/// They name no absolute path, so the prefix can be moved and can have any name.
+macro_rules! pkg_config {
+    ($name:literal, $description:literal, $libraries:literal, $flags:literal, $library:literal) => {
+        concat!(
+            "libdir=${pcfiledir}/../",
+            $libraries,
+            "\nincludedir=${pcfiledir}/../../include\n\n",
+            "Name: ",
+            $name,
+            "\nDescription: ",
+            $description,
+            "\nVersion: ",
+            env!("CARGO_PKG_VERSION"),
+            "\nCflags: ",
+            $flags,
+            "\nLibs: -L${libdir} -Wl,-rpath,${libdir} -l",
+            $library,
+            "\n",
+        )
+    };
+}
 
-const TEXTS: [(&str, &str); 3] = [
-    ("lib/pkgconfig/raddle-omp.pc", PKG_CONFIG),
+const OPENMP: &str = pkg_config!(
+    "raddle-omp",
+    "raddle's OpenMP runtime",
+    "raddle",
+    "-fopenmp -I${includedir}",
+    "gomp"
+);
+const MPI: &str = pkg_config!(
+    "raddle-mpi",
+    "raddle's MPI simulator",
+    "raddle/mpi",
+    "-I${includedir}/raddle/mpi",
+    "mpi"
+);
+const COMPILER: &str = include_str!("../scripts/mpicc");
+const LAUNCHER: &str = include_str!("../scripts/mpiexec");
+
+const TEXTS: [(&str, &str); 5] = [
+    ("lib/pkgconfig/raddle-omp.pc", OPENMP),
+    ("lib/pkgconfig/raddle-mpi.pc", MPI),
+    ("include/raddle/mpi/mpi.h", include_str!(concat!(env!("OUT_DIR"), "/mpi.h"))),
     ("include/raddle/taskgraph.h", include_str!("../include/raddle/taskgraph.h")),
     ("include/raddle/taskgraph.f90", include_str!("../include/raddle/taskgraph.f90")),
+];
+
+/// Another MPI may have these names.
+const SHARED_NAMES: [(&str, &str); 8] = [
+    ("bin/mpicc", COMPILER),
+    ("bin/mpicxx", COMPILER),
+    ("bin/mpic++", COMPILER),
+    ("bin/mpiexec", LAUNCHER),
+    ("bin/mpirun", LAUNCHER),
+    ("lib/pkgconfig/mpi.pc", MPI),
+    ("lib/pkgconfig/mpi-c.pc", MPI),
+    ("lib/pkgconfig/mpi-cxx.pc", MPI),
 ];
 
 /// Returns the folder of the libraries. It is not `lib` itself, where they would replace the
 /// system's runtimes for every program.
 pub fn install(prefix: &Path) -> Result<PathBuf, Error> {
+    let is_foreign = |path: &PathBuf| {
+        path.symlink_metadata().is_ok()
+            && !fs::read_to_string(path).is_ok_and(|text| text.contains("raddle"))
+    };
+    if let Some(path) = SHARED_NAMES.iter().map(|(name, _)| prefix.join(name)).find(is_foreign) {
+        return Err(Error::Input(format!(
+            "{path:?} belongs to another MPI; choose a prefix of raddle's own"
+        )));
+    }
     let folder = prefix.join("lib/raddle");
     carried::lay_out(&folder)?;
-    for (name, text) in TEXTS {
+    for (name, text) in TEXTS.into_iter().chain(SHARED_NAMES) {
         let path = prefix.join(name);
         let parent = path.parent().unwrap_or(prefix);
         fs::create_dir_all(parent)
             .map_err(|source| Error::Write { path: parent.into(), source })?;
-        write_whole(&path, text.as_bytes(), 0o644)?;
+        write_whole(&path, text.as_bytes(), if name.starts_with("bin") { 0o755 } else { 0o644 })?;
     }
+    let program = folder.join("raddle");
+    let own = fs::read("/proc/self/exe")
+        .map_err(|source| Error::Write { path: program.clone(), source })?;
+    write_whole(&program, &own, 0o755)?;
     Ok(folder)
 }

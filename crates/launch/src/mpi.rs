@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use raddle_binaries::{ElfFile, visit_dependencies};
-use raddle_mpi_table::{STAND_INS, foreign_mpi};
+use raddle_mpi_table::{Abi, foreign_mpi};
 use raddle_omp_table::is_replaced_runtime;
 
 use crate::environment::{Environment, LIBRARY_PATH};
@@ -17,6 +17,7 @@ const MPI_MARKS: [&str; 2] = ["MPIR_CVAR_", "OMPI_MCA_"];
 /// Returns the program's file and its environment.
 pub fn with_simulated_mpi(
     command: &[OsString],
+    folds_memory: bool,
     warn: impl Fn(String),
 ) -> Result<(PathBuf, Vec<(OsString, OsString)>), Error> {
     let program = run::locate(&command[0])?;
@@ -40,14 +41,14 @@ pub fn with_simulated_mpi(
         }
     }
     environment.shorten_spinning();
-    environment.add_mpi(&folder);
+    environment.add_mpi(&folder, folds_memory);
     Ok((program, environment.variables().collect()))
 }
 
 /// Others are spared a copy of the runtime in each rank. One that loads its MPI late may load anything.
 fn may_use_openmp(program: &Path, environment: &Environment) -> bool {
     let Ok(file) = ElfFile::open(program) else { return true };
-    let (is_mpi, mut has_mpi) = (|library: &str| STAND_INS.contains(&library), false);
+    let (is_mpi, mut has_mpi) = (|library: &str| Abi::of_library(library).is_some(), false);
     let library_path = environment.get(LIBRARY_PATH);
     let found = visit_dependencies(program, &file, library_path.as_deref(), is_mpi, |_, object| {
         has_mpi |= object.needed().any(is_mpi);
@@ -62,7 +63,7 @@ fn may_use_openmp(program: &Path, environment: &Environment) -> bool {
 fn obstacle(program: &Path, environment: &Environment) -> Option<String> {
     let file = ElfFile::open(program).ok();
     let foreign = file.as_ref().and_then(|file| {
-        let is_replaced = |library: &str| STAND_INS.contains(&library);
+        let is_replaced = |library: &str| Abi::of_library(library).is_some();
         let found = visit_dependencies(
             program,
             file,
@@ -78,11 +79,12 @@ fn obstacle(program: &Path, environment: &Environment) -> Option<String> {
         found.break_value()
     });
     let is_dynamic_mpi = |file: &ElfFile| {
-        file.dynamic()
-            .is_some_and(|dynamic| dynamic.needed().any(|library| STAND_INS.contains(&library)))
+        file.dynamic().is_some_and(|dynamic| {
+            dynamic.needed().any(|library| Abi::of_library(library).is_some())
+        })
     };
     if let Some(mpi) = foreign {
-        Some(format!("is built for {mpi}, whose ABI raddle lacks; build it with MPICH's mpicc"))
+        Some(format!("is built for {mpi}, whose ABI raddle lacks; build it with MPICH"))
     } else if let Some(seal) = verdict::seal(program) {
         Some(format!("{seal}, so its MPI cannot be replaced"))
     } else {

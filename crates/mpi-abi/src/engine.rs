@@ -1,16 +1,15 @@
 //! Making a call, from whichever thread and process the rank is on.
 //!
-//! A rank on the engine's thread has no other threads. Elsewhere they share one mailbox, so a thread
-//! holds `HOLDER` for a whole call, including any callback and the calls inside it.
+//! A rank on the engine's thread has no other threads. Elsewhere they take turns with one mailbox.
 
 use std::ptr::null_mut;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
 use raddle_mpi_table::Function;
 use raddle_rank_link::{Mailbox, Reply, Seat, ask, tell};
 
-use crate::{clocks, start};
+use crate::{clocks, errands, start};
 
 pub(crate) static SEAT: Seat = Seat {
     engine: AtomicPtr::new(null_mut()),
@@ -19,9 +18,9 @@ pub(crate) static SEAT: Seat = Seat {
 };
 /// The thread that started the process, or that initialised MPI.
 pub(crate) static MAIN_THREAD: AtomicUsize = AtomicUsize::new(0);
-static HOLDER: AtomicUsize = AtomicUsize::new(0);
-/// Set while the holder uses the mailbox, which a signal handler of its own must then leave alone.
-static IS_EXCHANGING: AtomicBool = AtomicBool::new(false);
+static LAST_CALLER: AtomicUsize = AtomicUsize::new(0);
+/// Added to the first word of each call.
+pub(crate) static ABI_BITS: AtomicU64 = AtomicU64::new(0);
 /// The rank's time at the last reply, and the real time at which another thread first saw it.
 static LAST_SECONDS: AtomicU64 = AtomicU64::new(0);
 static SEEN_AT: AtomicU64 = AtomicU64::new(0);
@@ -53,12 +52,19 @@ pub(crate) fn attach() {
 }
 
 #[inline(always)]
-pub(crate) fn call(words: &[u64]) -> u64 {
-    const INIT: u64 = ask::FIRST_FUNCTION + Function::Init as u64;
-    const INIT_THREAD: u64 = ask::FIRST_FUNCTION + Function::Init_thread as u64;
-    if matches!(words[0], INIT | INIT_THREAD) {
-        MAIN_THREAD.store(this_thread(), Relaxed);
+pub(crate) fn call(words: &mut [u64]) -> u64 {
+    const fn asking(function: Function) -> u64 {
+        ask::FIRST_FUNCTION + function as u64
     }
+    const STARTS: [u64; 3] =
+        [asking(Function::Init), asking(Function::Init_thread), asking(Function::Session_init)];
+    if STARTS.contains(&words[0]) {
+        MAIN_THREAD.store(this_thread(), Relaxed);
+        if !is_on_engine_thread() {
+            start::find_abi();
+        }
+    }
+    words[0] |= ABI_BITS.load(Relaxed);
     match switch_to(&SEAT.engine, words) {
         Some(reply) if reply.kind == tell::VALUE => reply.words[0],
         Some(reply) => obey(*reply),
@@ -83,31 +89,40 @@ pub(crate) fn switch_to(other: &AtomicPtr<usize>, words: &[u64]) -> Option<&'sta
 }
 
 #[inline(never)]
-fn call_by_mail(words: &[u64]) -> u64 {
+fn call_by_mail(words: &mut [u64]) -> u64 {
     attach();
-    let is_nested = HOLDER.load(Relaxed) == this_thread();
-    while !is_nested && HOLDER.compare_exchange(0, this_thread(), Acquire, Relaxed).is_err() {
-        crate::sleeps::really(20_000);
-    }
-    let value = obey(exchange(words));
-    if !is_nested {
-        HOLDER.store(0, Release);
-    }
-    value
+    words[0] |= ABI_BITS.load(Relaxed);
+    obey(exchange(words))
 }
 
-fn exchange(words: &[u64]) -> Reply {
+fn mailbox() -> &'static Mailbox {
+    // SAFETY: the rank is attached, and a mailbox is never unmapped.
+    unsafe { &*SEAT.mailbox.load(Acquire) }
+}
+
+fn exchange(words: &mut [u64]) -> Reply {
     if let Some(reply) = switch_to(&SEAT.engine, words) {
         return *reply;
     }
-    // SAFETY: the rank is attached, and a mailbox is never unmapped.
-    let mailbox: &Mailbox = unsafe { &*SEAT.mailbox.load(Acquire) };
-    IS_EXCHANGING.store(true, Relaxed);
-    let mut reply = mailbox.exchange(words);
-    if reply.kind == tell::PARK {
-        reply = switch_to(&SEAT.parking, &[]).copied().unwrap_or(reply);
+    let mut news = mailbox().news();
+    let mut reply = exchange_once(words);
+    while reply.kind == tell::WAIT {
+        mailbox().await_news(news);
+        news = mailbox().news();
+        reply = exchange_once(&mut [ask::RESUME, reply.ticket]);
     }
-    IS_EXCHANGING.store(false, Relaxed);
+    reply
+}
+
+fn exchange_once(words: &mut [u64]) -> Reply {
+    let reply = mailbox().in_turn(|| {
+        if ![0, this_thread()].contains(&LAST_CALLER.swap(this_thread(), Relaxed)) {
+            words[0] |= ask::OTHER_THREAD;
+        }
+        mailbox().exchange(words)
+    });
+    let parked = (reply.kind == tell::PARK).then(|| switch_to(&SEAT.parking, &[])).flatten();
+    let reply = parked.copied().unwrap_or(reply);
     LAST_SECONDS.store(reply.seconds.to_bits(), Relaxed);
     SEEN_AT.store(0, Relaxed);
     reply
@@ -116,38 +131,23 @@ fn exchange(words: &[u64]) -> Reply {
 /// Does what the engine asks until it gives the call's result.
 #[inline(never)]
 fn obey(mut reply: Reply) -> u64 {
-    type Callback = extern "C" fn(u64, u64, u64, u64, u64, u64) -> std::ffi::c_int;
-    loop {
-        let [first, a, b, c, d, e, f] = reply.words;
-        // SAFETY: the engine passes only functions that the program gave it, with the arguments that
-        // MPI promises them, and frees only what it had allocated or was told to free. A function
-        // ignores arguments beyond its own.
-        let result = unsafe {
-            match reply.kind {
-                tell::CALL => std::mem::transmute::<u64, Callback>(first)(a, b, c, d, e, f) as u64,
-                tell::ALLOCATE => libc::malloc(first as usize) as u64,
-                tell::FREE => {
-                    libc::free(first as *mut _);
-                    0
-                }
-                _ => return first,
-            }
-        };
-        reply = exchange(&[ask::DONE, result]);
+    while reply.kind != tell::VALUE {
+        // SAFETY: the reply is the engine's.
+        reply = exchange(&mut [ask::DONE, unsafe { errands::run(&reply) }, reply.ticket]);
     }
+    reply.words[0]
 }
 
 /// Whether this thread's clock reads and sleeps go to the engine. Were a helper thread's sleeps
-/// simulated, it would race the rank's time ahead.
+/// simulated, it would race the rank's time ahead. A signal handler must not wait for its own thread.
 pub(crate) fn keeps_time() -> bool {
-    let is_free = || [0, this_thread()].contains(&HOLDER.load(Relaxed));
-    is_on_engine_thread() || is_main_thread() && is_free() && !IS_EXCHANGING.load(Relaxed)
+    is_on_engine_thread() || is_main_thread() && mailbox().callers() == 0
 }
 
 /// The simulated time. Other threads than the main one add real time to what it last heard.
 pub(crate) fn seconds() -> f64 {
     if keeps_time() {
-        return f64::from_bits(call(&[ask::CLOCK]));
+        return f64::from_bits(call(&mut [ask::CLOCK]));
     }
     let now = clocks::real(libc::CLOCK_MONOTONIC) as u64;
     let seen_at = SEEN_AT.compare_exchange(0, now, Relaxed, Relaxed).err().unwrap_or(now);

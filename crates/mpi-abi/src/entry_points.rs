@@ -1,39 +1,71 @@
-//! `MPI_*`. The build gives each a `PMPI_` name too.
+//! `MPI_*`. The build picks those that exist, and gives them their other names.
 
 use std::ffi::{c_int, c_void};
 
-use raddle_mpi_table::{Function, functions, unserved};
+use raddle_mpi_table::handles::Object;
+use raddle_mpi_table::{Function, constants, functions, refused, signatures};
 use raddle_rank_link::ask;
 
 use crate::engine;
 
+macro_rules! export {
+    ($($part:expr),*; $parameters:tt -> $result:ty $body:block) => {
+        const _: () = {
+            #[unsafe(export_name = concat!($($part),*))]
+            extern "C" fn entry $parameters -> $result $body
+        };
+    };
+}
+
 /// Every parameter is an integer or a pointer, so a word holds it. The engine drops what an `int`
 /// leaves undefined.
 macro_rules! forward {
-    ($($group:ident { $($name:ident $served:ident($($parameter:ident)*))* })*) => {$($(
-        #[unsafe(export_name = concat!("MPI_", stringify!($name)))]
-        extern "C" fn $served($($parameter: u64),*) -> c_int {
-            engine::call(&[ask::FIRST_FUNCTION + Function::$name as u64, $($parameter),*]) as c_int
-        }
-    )*)*};
+    ($($name:ident($($parameter:ident)*))*) => {$(
+        forward!($name "" 0; $($parameter)*);
+        forward!($name "_large" ask::LARGE_COUNTS; $($parameter)*);
+    )*};
+    ($name:ident $suffix:literal $form:expr; $($parameter:ident)*) => {
+        export!("raddle_MPI_", stringify!($name), $suffix; ($($parameter: u64),*) -> c_int {
+            engine::call(&mut [(ask::FIRST_FUNCTION + Function::$name as u64) | $form, $($parameter),*]) as c_int
+        });
+    };
 }
 
-functions!(forward);
+functions!(signatures, forward);
 
 macro_rules! refuse {
-    ($($name:ident)*) => {$(
-        #[unsafe(no_mangle)]
-        extern "C" fn $name() {
-            refuse(stringify!($name));
-        }
+    ($($name:ident $(($comm:literal))?)*) => {$(
+        export!(stringify!($name); (_a: u64, _b: u64, _c: u64, _d: u64, _e: u64, _f: u64 $(, _g: refuse!(@word $comm))?) -> c_int {
+            refuse(stringify!($name), [0 $(, [_a, _b, _c, _d, _e, _f, _g][$comm])?].into_iter().sum())
+        });
     )*};
+    (@word $comm:literal) => { u64 };
 }
 
-unserved!(refuse);
+refused!(refuse);
 
 #[inline(never)]
-fn refuse(name: &str) {
-    engine::call(&[ask::UNSERVED, name.as_ptr() as u64, name.len() as u64]);
+fn refuse(name: &str, comm: u64) -> c_int {
+    engine::call(&mut [ask::REFUSED, name.as_ptr() as u64, name.len() as u64, comm]) as c_int
+}
+
+macro_rules! conversions {
+    ($($name:literal $object:ident)*) => {$(
+        conversions!(@ $name $object "_c2f" TO_INTEGER);
+        conversions!(@ $name $object "_toint" TO_INTEGER);
+        conversions!(@ $name $object "_f2c" FROM_INTEGER);
+        conversions!(@ $name $object "_fromint" FROM_INTEGER);
+    )*};
+    (@ $name:literal $object:ident $suffix:literal $way:ident) => {
+        export!("MPI_", $name, $suffix; (handle: u64) -> u64 {
+            engine::call(&mut [ask::$way, Object::$object as u64, handle])
+        });
+    };
+}
+
+conversions! {
+    "Comm" Comm "Type" Datatype "Errhandler" Errhandler "File" File "Group" Group "Info" Info
+    "Message" Message "Op" Op "Request" Request "Session" Session "Win" Win
 }
 
 #[unsafe(no_mangle)]
@@ -77,15 +109,47 @@ extern "C" fn MPIR_Dup_fn(
     0
 }
 
-/// Variables that `mpi.h` declares. A program that mentions one would not load without it.
+/// Open MPI's functions for attributes that are not copied, and that need no deleting.
+#[unsafe(no_mangle)]
+extern "C" fn MPIR_Null_copy_fn(
+    _: u64,
+    _: u64,
+    _: u64,
+    _: u64,
+    _: u64,
+    is_copied: &mut c_int,
+) -> c_int {
+    *is_copied = 0;
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn MPIR_Null_delete_fn() -> c_int {
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn MPIX_GPU_query_support(_: c_int, is_supported: &mut c_int) -> c_int {
+    *is_supported = 0;
+    0
+}
+
+/// Variables that `mpi.h` declares, or that MPICH's Fortran library needs.
 macro_rules! variables {
-    ($($name:ident)*) => {$(
+    ($($name:ident: $type:ty = $value:expr;)*) => {$(
         #[unsafe(no_mangle)]
-        static mut $name: usize = 0;
+        static mut $name: $type = $value;
     )*};
 }
 
 variables! {
-    MPI_UNWEIGHTED MPI_WEIGHTS_EMPTY MPI_F_STATUS_IGNORE MPI_F_STATUSES_IGNORE MPI_F08_STATUS_IGNORE
-    MPI_F08_STATUSES_IGNORE
+    MPI_UNWEIGHTED: u64 = constants::UNWEIGHTED;
+    MPI_WEIGHTS_EMPTY: u64 = constants::WEIGHTS_EMPTY;
+    MPI_F_STATUS_IGNORE: u64 = 0;
+    MPI_F_STATUSES_IGNORE: u64 = 0;
+    MPI_F08_STATUS_IGNORE: u64 = 0;
+    MPI_F08_STATUSES_IGNORE: u64 = 0;
+    MPI_T_PVAR_ALL_HANDLES: u64 = 0;
+    MPIR_fortran_true: c_int = 1;
+    MPIR_fortran_false: c_int = 0;
 }

@@ -8,5 +8,6 @@
 mod clocks;
 mod engine;
 mod entry_points;
+mod errands;
 mod sleeps;
 mod start;

@@ -1,7 +1,6 @@
 //! The C library's sleeps and deadlines, in simulated time.
 
-use std::ffi::{c_int, c_uint, c_void};
-use std::ptr::null_mut;
+use std::ffi::{c_int, c_uint};
 use std::sync::atomic::Ordering::Relaxed;
 
 use libc::{clockid_t, timespec, timeval};
@@ -10,17 +9,12 @@ use raddle_rank_link::ask;
 use crate::clocks::{self, CPU_TIME, SECOND, nanoseconds, next, to_timespec};
 use crate::engine;
 
-pub(crate) fn really(nanoseconds: i64) {
-    // SAFETY: it only reads the time.
-    unsafe { libc::syscall(libc::SYS_nanosleep, &to_timespec(nanoseconds), null_mut::<c_void>()) };
-}
-
 /// Returns whether it did. If not, the C library must sleep, or find fault with the time.
 fn simulate(nanoseconds: Option<i64>) -> bool {
     let Some(nanoseconds) = nanoseconds.filter(|&time| time >= 0) else { return false };
     let is_ours = engine::is_attached() && engine::keeps_time();
     if is_ours {
-        engine::call(&[ask::SLEEP, nanoseconds as u64]);
+        engine::call(&mut [ask::SLEEP, nanoseconds as u64]);
         CPU_TIME.store(CPU_TIME.load(Relaxed).saturating_sub(nanoseconds), Relaxed);
     }
     is_ours

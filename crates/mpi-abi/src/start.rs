@@ -7,11 +7,11 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use raddle_binaries::for_each_loaded_object;
-use raddle_mpi_table::{STAND_INS, foreign_mpi};
+use raddle_mpi_table::{Abi, foreign_mpi};
 use raddle_rank_link::{AT_ENGINE, MAILBOXES_VARIABLE, Mailbox, RANK_VARIABLE, ask};
 
 use crate::clocks;
-use crate::engine::{self, MAIN_THREAD, SEAT};
+use crate::engine::{self, ABI_BITS, MAIN_THREAD, SEAT};
 
 unsafe extern "C" {
     static __ehdr_start: u8;
@@ -37,24 +37,27 @@ extern "C" fn start(_: c_int, _: usize, environment: *mut *const c_char) {
     MAIN_THREAD.store(engine::this_thread(), Relaxed);
     // SAFETY: it has no conditions.
     SEAT.engine.store(unsafe { libc::getauxval(AT_ENGINE) } as *mut usize, Relaxed);
+    let is_linked = find_abi();
     if engine::is_attached() {
         let date =
-            engine::call(&[ask::BORN, &raw const SEAT as u64, &raw const __ehdr_start as u64]);
+            engine::call(&mut [ask::BORN, &raw const SEAT as u64, &raw const __ehdr_start as u64]);
         clocks::start_on(date);
         settle();
-    } else if is_linked_with_mpi()
-        && let Ok(date) = attach()
-    {
+    } else if is_linked && let Ok(date) = attach() {
         clocks::start_on(date);
     }
 }
 
-/// Ends a program that is built for another ABI, which would be given our functions all the same.
-fn is_linked_with_mpi() -> bool {
+/// Returns whether the program is linked with an MPI. It ends one that is built for another ABI, which
+/// would be given our functions all the same.
+pub(crate) fn find_abi() -> bool {
     let mut is_linked = false;
     for_each_loaded_object(|object| {
         for library in object.dynamic().iter().flat_map(|dynamic| dynamic.needed()) {
-            is_linked |= STAND_INS.contains(&library);
+            if let Some(abi) = Abi::of_library(library) {
+                ABI_BITS.fetch_max(abi as u64 * ask::ABI, Relaxed);
+                is_linked = true;
+            }
             if let Some(mpi) = foreign_mpi(library) {
                 give_up(&["it is built for ", mpi, ", whose ABI raddle lacks"]);
             }
@@ -71,7 +74,7 @@ pub(crate) fn attach_late() {
     if engine::is_attached() {
         return;
     }
-    is_linked_with_mpi();
+    find_abi();
     clocks::go_on_from_now();
     if let Err(cause) = attach() {
         give_up(&[cause]);
@@ -89,7 +92,8 @@ fn give_up(cause: &[&str]) -> ! {
 
 /// Returns the date on which the run began.
 fn attach() -> Result<u64, &'static str> {
-    let mailbox = mailbox().ok_or("it was not started by `raddle sim`, or cannot reach it")?;
+    let mailbox = mailbox()
+        .ok_or("it was not started by `raddle sim` or its `mpiexec`, or cannot reach it")?;
     let process = std::process::id() as i32;
     // It is ours already after an `exec`.
     if mailbox.process.compare_exchange(0, process, Relaxed, Relaxed).is_err_and(|id| id != process)
@@ -130,7 +134,7 @@ fn mailbox() -> Option<&'static Mailbox> {
     }
 }
 
-fn variable(name: &str) -> Option<&'static CStr> {
+pub(crate) fn variable(name: &str) -> Option<&'static CStr> {
     // SAFETY: the loader gave us this array of terminated strings, which ends in null.
     let entries = (0..).map(|index| unsafe { *ENVIRONMENT.load(Relaxed).add(index) });
     entries.take_while(|entry| !entry.is_null()).find_map(|entry| {

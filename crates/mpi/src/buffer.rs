@@ -27,7 +27,7 @@ pub(crate) struct Buffer {
 
 impl Buffer {
     #[inline]
-    pub(crate) fn new(address: u64, count: i32, datatype: &Rc<Datatype>) -> Result<Self> {
+    pub(crate) fn new(address: u64, count: i64, datatype: &Rc<Datatype>) -> Result<Self> {
         ensure!(count >= 0, ERR_COUNT, "the count is {count}");
         let (bytes, first) = (
             datatype.size().saturating_mul(count as u64),
@@ -44,6 +44,13 @@ impl Buffer {
 
     pub(crate) fn run(address: u64, bytes: u64) -> Self {
         Self { address, bytes, layout: None }
+    }
+
+    pub(crate) fn starts_as(&self, other: &Self) -> bool {
+        self.bytes.min(other.bytes) > 0
+            && self.layout.is_none()
+            && other.layout.is_none()
+            && self.address == other.address
     }
 
     /// Where the data is, if it is one run.
@@ -76,6 +83,21 @@ impl Buffer {
         .map_err(Into::into)
     }
 
+    /// Into another that has room, perhaps of another rank.
+    pub(crate) fn copy_to(
+        &self,
+        host: &dyn Host,
+        rank: u32,
+        other: &Self,
+        other_rank: u32,
+    ) -> Result {
+        match (self.place(rank), other.place(other_rank)) {
+            _ if self.bytes == 0 => Ok(()),
+            (Some(from), Some(to)) => Ok(host.copy(from, to, self.bytes as usize)?),
+            _ => other.write(host, other_rank, &self.pack(host, rank)?),
+        }
+    }
+
     pub(crate) fn pack(&self, host: &dyn Host, rank: u32) -> Result<Vec<u8>> {
         let mut packed = Vec::new();
         self.append_to(host, rank, &mut packed)?;
@@ -105,33 +127,29 @@ impl Buffer {
         let layout = self.layout.as_ref().expect("it is not one run");
         let (mut pieces, mut start, mut end) =
             (Vec::<[u64; 2]>::with_capacity(PIECES_AT_ONCE), 0, 0);
-        let outcome =
-            layout.visit(self.address, self.bytes / layout.size(), &mut |address, length| {
-                let length = length.min((bytes - end) as u64);
-                match pieces.last_mut() {
-                    Some([last, so_far]) if last.wrapping_add(*so_far) == address => {
-                        *so_far += length
-                    }
-                    _ => pieces.push([address, length]),
+        let outcome = layout.visit(self.address, 0..bytes as u64, &mut |address, length| {
+            match pieces.last_mut() {
+                Some([last, so_far]) if last.wrapping_add(*so_far) == address => *so_far += length,
+                _ => pieces.push([address, length]),
+            }
+            end += length as usize;
+            if end == bytes || pieces.len() == PIECES_AT_ONCE {
+                let outcome = transfer(&pieces, start..end);
+                if end == bytes || outcome.is_err() {
+                    return ControlFlow::Break(outcome);
                 }
-                end += length as usize;
-                if end == bytes || pieces.len() == PIECES_AT_ONCE {
-                    let outcome = transfer(&pieces, start..end);
-                    if end == bytes || outcome.is_err() {
-                        return ControlFlow::Break(outcome);
-                    }
-                    pieces.clear();
-                    start = end;
-                }
-                ControlFlow::Continue(())
-            });
+                pieces.clear();
+                start = end;
+            }
+            ControlFlow::Continue(())
+        });
         outcome.break_value().unwrap_or(Ok(()))
     }
 }
 
-impl Rank<'_> {
+impl Rank {
     #[inline]
-    pub(crate) fn buffer(&self, address: u64, count: i32, datatype: u32) -> Result<Buffer> {
+    pub(crate) fn buffer(&self, address: u64, count: i64, datatype: u32) -> Result<Buffer> {
         match self.world.predefined.get(datatype) {
             Some(datatype) => Buffer::new(address, count, datatype),
             None => Buffer::new(address, count, &self.committed(datatype)?),

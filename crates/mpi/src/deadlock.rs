@@ -21,7 +21,8 @@ struct Wait {
 }
 
 /// The ranks of a cycle come first, or else those that the others wait for.
-pub(crate) fn describe(title: &str, world: &World, ranks: &[Rank]) -> String {
+pub(crate) fn describe(title: &str, world: &World) -> String {
+    let ranks = world.ranks();
     let mut waits = waits(world, ranks);
     let is_alive = |id: &u32| ranks[*id as usize].phase.get() != Phase::Ended;
     let mut chain: Vec<u32> = Vec::new();
@@ -47,7 +48,7 @@ pub(crate) fn describe(title: &str, world: &World, ranks: &[Rank]) -> String {
         }
         let verb = if rank.traffic().is_blocked(id) { "waits in" } else { "polls with" };
         let _ = match rank.phase.get() {
-            Phase::Ended if rank.has_initialized.get() => write!(text, "\n  rank {id} has exited"),
+            Phase::Ended if rank.has_used_mpi.get() => write!(text, "\n  rank {id} has exited"),
             Phase::Ended => write!(text, "\n  rank {id} has exited without calling MPI_Init"),
             _ if items.is_empty() => write!(text, "\n  rank {id} {verb} {function}"),
             _ => write!(text, "\n  rank {id} {verb} {function} for {}", items.join(", and ")),
@@ -72,12 +73,13 @@ fn waits(world: &World, ranks: &[Rank]) -> FxHashMap<u32, Wait> {
     let mut waits = FxHashMap::<u32, Wait>::default();
     for (_, request) in traffic.requests.iter() {
         if request.stage != Stage::Pending
-            || !request.is_awaited && traffic.is_blocked(request.owner)
+            || request.waiter.is_none() && traffic.is_blocked(request.owner)
         {
             continue;
         }
         let wait = waits.entry(request.owner).or_default();
         match &request.comm {
+            _ if request.role == Role::Other => {}
             Some(comm) => wait.add(comm, request.role, request.peer, request.tag),
             // A collective's own message, whose peer is numbered as in the world.
             None if wait.items.is_empty() => {
@@ -103,7 +105,7 @@ impl Wait {
         let tag = if tag == ANY_TAG { "any tag".into() } else { format!("tag {tag}") };
         self.items.push(match role {
             Role::Receive => format!("a message from {who} ({tag}, {})", comm.describe()),
-            Role::Send(_) => format!("{who} to receive ({tag}, {})", comm.describe()),
+            _ => format!("{who} to receive ({tag}, {})", comm.describe()),
         });
         self.peer = self.peer.or(peer);
     }

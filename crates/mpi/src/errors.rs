@@ -2,8 +2,10 @@
 
 use std::rc::Rc;
 
+use raddle_mpi_table::Meaning;
 use raddle_mpi_table::classes::{ERR_BUFFER, describe};
-use raddle_mpi_table::constants::{COMM_SELF, COMM_WORLD, ERRORS_RETURN};
+use raddle_mpi_table::constants::Family;
+use raddle_mpi_table::handles::*;
 use raddle_rank_link::BadAddress;
 
 use crate::comm::Comm;
@@ -70,8 +72,13 @@ impl Error {
         }))
     }
 
+    /// Whether a handler may let the run go on.
+    pub(crate) fn is_ordinary(&self) -> bool {
+        matches!(self.0.gravity, Gravity::Ordinary)
+    }
+
     pub(crate) fn on(mut self, comm: Option<Rc<Comm>>) -> Self {
-        self.0.comm = comm;
+        self.0.comm = self.0.comm.or(comm);
         self
     }
 }
@@ -88,16 +95,62 @@ impl From<BadAddress> for Error {
     }
 }
 
+/// One of the program's.
 #[derive(Clone, Copy)]
 pub(crate) struct Handler {
-    pub(crate) handle: u32,
-    /// The program's function, or 0 for a predefined handler.
+    /// What it is for, if that is known.
+    pub(crate) object: Option<Object>,
     pub(crate) function: u64,
+    pub(crate) convention: Convention,
 }
 
-impl Rank<'_> {
+/// How a callback is called. The libraries of other languages have their own ways.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Convention {
+    C,
+    /// This function is called instead, with the callback as its last argument.
+    Through(u64),
+    /// With values in place of pointers, and then this argument.
+    ByValue(u64),
+    /// With this argument after the usual ones.
+    Appending(u64),
+}
+
+impl Rank {
+    pub(crate) fn code_for_program(&self, code: i32) -> u64 {
+        self.outward(Meaning::Named(Family::Class), code as u64)
+    }
+
+    /// What a callback returned.
+    pub(crate) fn check_callback(&self, code: i32, what: &str) -> Result {
+        match self.inward(Meaning::Named(Family::Class), code as u64) as i32 {
+            0 => Ok(()),
+            code => Err(Error::new(code, format_args!("{what} failed"))),
+        }
+    }
+
+    async fn call_handler(&self, handler: Handler, comm: &Comm, code: i32) -> Result {
+        let words =
+            [self.handle_for_program(comm.object, comm.handle.get()), self.code_for_program(code)];
+        let [handle, code] = self.scratch_words(words).await?;
+        let kind =
+            [Object::Comm, Object::File, Object::Win].iter().position(|&kind| kind == comm.object);
+        match handler.convention {
+            Convention::Through(proxy) => {
+                self.call_back(proxy, &[kind.unwrap_or(0) as u64, handle, code, handler.function])
+                    .await
+            }
+            Convention::ByValue(extra) => {
+                self.call_back(handler.function, &[words[0], words[1], extra]).await
+            }
+            _ => self.call_back(handler.function, &[handle, code]).await,
+        };
+        self.free(handle).await;
+        Ok(())
+    }
+
     /// Gives an error to its handler, and returns the call's result if that lets the run go on.
-    pub(crate) async fn raise(&self, Error(error): Error, comm: u32) -> i32 {
+    pub(crate) async fn raise(&self, Error(error): Error, subject: Option<Rc<Comm>>) -> i32 {
         let (id, function) = (self.id, self.function_name());
         if let Gravity::Ending(status) = error.gravity {
             return self.end_run(Failure::new(status, error.cause)).await;
@@ -118,22 +171,17 @@ impl Rank<'_> {
             return self.end_run(Failure::new(SEGMENTATION_FAULT, cause)).await;
         }
         // An error without a communicator is the world's in MPI 3, and MPI_COMM_SELF's in MPI 4.
-        let named = |handle| self.comm(handle).ok();
-        let own = || {
-            named(COMM_SELF).filter(|comm| {
-                comm.handler.get().handle == ERRORS_RETURN || comm.handler.get().function != 0
-            })
-        };
-        let comm = error.comm.or_else(|| named(comm)).or_else(own).or_else(|| named(COMM_WORLD));
-        match comm.map(|comm| (comm.handle.get(), comm.handler.get())) {
-            Some((_, Handler { handle: ERRORS_RETURN, .. })) => {}
-            Some((comm, Handler { function: function @ 1.., .. })) => {
-                let arguments = [comm.to_ne_bytes(), error.code.to_ne_bytes()];
-                if let Ok(scratch) = self.scratch(arguments.as_flattened()).await {
-                    self.call_back(function, [scratch, scratch + 4]).await;
-                    self.free(scratch).await;
-                }
-            }
+        let own =
+            || self.comm(COMM_SELF).ok().filter(|comm| comm.handler.get() != ERRORS_ARE_FATAL);
+        let file = || (self.subject() == Object::File).then(|| self.no_file());
+        let comm =
+            error.comm.or(subject).or_else(file).or_else(own).unwrap_or(self.comm_world.clone());
+        let handler = self.objects().handlers.get(comm.handler.get()).copied();
+        match (handler, comm.handler.get()) {
+            (Some(handler), _) => _ = self.call_handler(handler, &comm, error.code).await,
+            // MPICH's C++ library throws when it sees the result.
+            (_, ERRORS_RETURN) => {}
+            (_, ERRORS_THROW_EXCEPTIONS) if self.abi.get() == raddle_mpi_table::Abi::Mpich => {}
             _ => {
                 let class = describe(error.code)
                     .map_or_else(|| format!("error {}", error.code), |(name, _)| name.into());

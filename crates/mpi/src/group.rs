@@ -3,13 +3,15 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use raddle_mpi_table::constants::{GROUP_EMPTY, GROUP_NULL, IDENT, SIMILAR, UNEQUAL};
+use raddle_mpi_table::constants::{IDENT, SIMILAR, UNEQUAL};
+use raddle_mpi_table::handles::{GROUP_EMPTY, GROUP_NULL};
 use rustc_hash::FxHashMap;
 
 use crate::arguments::Argument;
 use crate::errors::Result;
 use crate::handles::Table;
 use crate::rank::Rank;
+use crate::world::World;
 
 pub(crate) type GroupTable = Table<Rc<Group>, GROUP_NULL>;
 
@@ -50,7 +52,7 @@ pub(crate) struct Groups {
 }
 
 impl Groups {
-    pub(crate) fn of(&mut self, members: &[u32]) -> Rc<Group> {
+    fn of(&mut self, members: &[u32]) -> Rc<Group> {
         if let Some(group) = self.known.get(members) {
             return group.clone();
         }
@@ -64,10 +66,16 @@ impl Groups {
     }
 }
 
+impl World {
+    pub(crate) fn group_of(&self, members: &[u32]) -> Rc<Group> {
+        self.groups.borrow_mut().of(members)
+    }
+}
+
 impl Argument for Rc<Group> {
     fn from_word(word: u64, rank: &Rank) -> Result<Self> {
         match word as u32 {
-            GROUP_EMPTY => Ok(rank.world.groups.borrow_mut().of(&[])),
+            GROUP_EMPTY => Ok(rank.world.group_of(&[])),
             handle => rank
                 .objects()
                 .groups

@@ -107,6 +107,14 @@ impl<T, const NULL: u32> Table<T, NULL> {
         Some(self.0.remove(Kind::<NULL>::number(handle)?))
     }
 
+    pub(crate) fn get_mut(&mut self, handle: u32) -> Option<&mut T> {
+        self.0.items.get_mut(Kind::<NULL>::number(handle)? as usize)?.as_mut()
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
+        self.0.items.iter().flatten()
+    }
+
     /// Says what is wrong with a handle that names no object.
     pub(crate) fn fault(handle: u32) -> &'static str {
         match handle {

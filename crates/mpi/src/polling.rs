@@ -9,7 +9,7 @@ use crate::traffic::Block;
 use crate::world::{FINDING, Failure, World};
 
 /// Time must pass for anything to arrive, whatever the model says.
-const LEAST_STEP: f64 = 1e-8;
+pub(crate) const LEAST_STEP: f64 = 1e-8;
 /// Polls of all ranks together between two looks at them.
 const LOOK_EVERY: u64 = 4096;
 /// How long, in real time, all ranks may poll or wait without anything happening.
@@ -58,14 +58,15 @@ impl Polling {
     }
 
     #[inline]
-    pub(crate) fn review(&self, world: &World, ranks: &[Rank], warn: &dyn Fn(String)) {
+    pub(crate) fn review(&self, world: &World) {
         if self.is_due() {
-            self.look(world, ranks, warn);
+            self.look(world);
         }
     }
 
     #[cold]
-    fn look(&self, world: &World, ranks: &[Rank], warn: &dyn Fn(String)) {
+    fn look(&self, world: &World) {
+        let ranks = world.ranks();
         let is_first_look = self.next_look.replace(self.polls.get() + ranks.len() as u64) == 0;
         let mut watch = self.watch.borrow_mut();
         let is_quiet = world.traffic.borrow_mut().is_quiet();
@@ -91,12 +92,13 @@ impl Polling {
         let is_working = self.computed_seconds.get()
             > LONGEST_IDLE_GAP * ranks.iter().map(new_polls).sum::<u64>() as f64;
         if ranks.iter().all(is_stuck) && !is_working {
-            let report = deadlock::describe("endless polling", world, ranks);
-            if !self.has_read_clock.get() {
+            let report = deadlock::describe("endless polling", world);
+            let has_live_threads = |&id: &u32| world.host.has_live_threads(id);
+            if !self.has_read_clock.get() && !world.threaded.borrow().iter().any(has_live_threads) {
                 world.fail(Failure::new(FINDING, report));
             } else if !self.has_warned.replace(true) {
-                warn(format!(
-                    "{report}\n  A rank reads the clock, so it may give up in time. The run goes on."
+                (world.warn)(format!(
+                    "{report}\n  A rank reads the clock or has threads, so that may change. The run goes on."
                 ));
             }
         }
@@ -104,7 +106,7 @@ impl Polling {
     }
 }
 
-impl Rank<'_> {
+impl Rank {
     /// The rank has sent, received or posted something.
     #[inline]
     pub(crate) fn note_progress(&self) {
@@ -114,7 +116,7 @@ impl Rank<'_> {
 
     /// One poll is free. Each further one takes `step`, with what was computed since the last.
     #[inline]
-    fn poll(&self, step: f64) -> Park {
+    pub(crate) fn poll(&self, step: f64) -> Park {
         let polling = &self.world.polling;
         if self.polls.replace(self.polls.get() + 1) == 0 {
             return Park(false);
@@ -125,7 +127,7 @@ impl Rank<'_> {
             return self.catch_up();
         }
         // The loop of the run can look at all ranks.
-        self.traffic().wake_after(self.id, self.ahead.replace(0.0));
+        self.traffic().wake_after(self.strand, self.ahead.replace(0.0));
         Park(true)
     }
 
@@ -140,9 +142,9 @@ impl Rank<'_> {
         if let Some(found) = check() {
             return Some(found);
         }
-        self.traffic().block(self.id, Block::Poll);
+        self.traffic().block(self.strand, Block::Poll);
         self.poll(step.max(LEAST_STEP)).await;
-        self.traffic().block(self.id, Block::None);
+        self.traffic().block(self.strand, Block::None);
         check()
     }
 }

@@ -1,4 +1,4 @@
-//! One rank: its time, its objects, and the conversation with its program.
+//! One strand of a rank, with its time, and the rank's objects.
 
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::future::pending;
@@ -6,21 +6,25 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{self, Poll};
 
-use raddle_mpi_table::Function;
-use raddle_mpi_table::constants::{COMM_WORLD, ERRHANDLER_NULL, INFO_NULL, MESSAGE_NULL, OP_NULL};
-use raddle_rank_link::{Ending, Reply, Stop, ask, tell};
+use raddle_mpi_table::handles::*;
+use raddle_mpi_table::{Abi, Function};
 use rustc_hash::FxHashMap;
 
-use crate::arguments::Pointer;
+use crate::abi::Dictionary;
 use crate::attributes::{Keyvals, Labels};
-use crate::calls::{Info, UserErrors, UserOperation};
+use crate::calls::{Due, Info, Representation, UserErrors};
+use crate::collectives::UserOperation;
 use crate::comm::{Comm, Comms, Context};
-use crate::errors::Result;
+use crate::errors::Handler;
+use crate::files::File;
 use crate::group::GroupTable;
 use crate::handles::Table;
-use crate::traffic::Traffic;
+use crate::observer::Event;
+use crate::threads::Switchboard;
+use crate::traffic::{Block, Traffic};
 use crate::types::Types;
-use crate::world::{Failure, World, ended_early};
+use crate::windows::Window;
+use crate::world::{Failure, Task, World};
 
 /// The status of a run that raddle cannot carry out.
 pub(crate) const UNABLE: i32 = 2;
@@ -54,44 +58,62 @@ pub(crate) struct Objects {
     pub(crate) type_labels: FxHashMap<u32, Rc<Labels>>,
     pub(crate) operations: Table<UserOperation, OP_NULL>,
     /// Communicators may outlive a handler's handle, so it is never reused.
-    pub(crate) handlers: Table<u64, ERRHANDLER_NULL>,
+    pub(crate) handlers: Table<Handler, ERRHANDLER_NULL>,
     pub(crate) infos: Table<Rc<Info>, INFO_NULL>,
+    pub(crate) windows: Table<Rc<Window>, WIN_NULL>,
+    pub(crate) files: Table<Rc<File>, FILE_NULL>,
+    /// It holds the handler of `MPI_FILE_NULL`.
+    pub(crate) no_file: Option<Rc<Comm>>,
+    pub(crate) representations: Vec<Rc<Representation>>,
+    pub(crate) sessions: Table<Rc<Comm>, SESSION_NULL>,
     pub(crate) keyvals: Keyvals,
     pub(crate) keyvals_made: u32,
+    /// The datatypes for Fortran's kinds, by their combiner and its arguments.
+    pub(crate) kinds: FxHashMap<Vec<i64>, u32>,
     /// The number of each message that a matched probe has taken.
     pub(crate) matched: Table<(u32, Rc<Comm>), MESSAGE_NULL>,
     pub(crate) user_errors: UserErrors,
-    /// The address and the size of the buffer for `MPI_Bsend`.
-    pub(crate) attached: Option<(u64, i32)>,
+    /// Where the values of the predefined attributes are in its memory, once it has asked for one.
+    pub(crate) attribute_values: u64,
+    /// The address and the size of the buffer for `MPI_Bsend`, by the handle that it is attached to.
+    pub(crate) attached: FxHashMap<u32, (u64, i64)>,
     pub(crate) thread_level: i32,
+    pub(crate) switchboard: Option<Rc<Switchboard>>,
 }
 
 /// What every call touches comes first.
 #[repr(C, align(64))]
-pub(crate) struct Rank<'a> {
-    pub(crate) world: &'a World<'a>,
+pub(crate) struct Rank {
+    pub(crate) world: &'static World,
     pub(crate) comm_world: Rc<Comm>,
     /// How far its time is past the network's clock. Calls that concern only itself need not wait.
     pub(crate) ahead: Cell<f64>,
-    compute_factor: Cell<f64>,
+    pub(crate) compute_factor: Cell<f64>,
     transfer: Cell<f64>,
     /// Its failed tests and clock reads since it last did anything.
     pub(crate) polls: Cell<u64>,
     pub(crate) id: u32,
-    pub(crate) phase: Cell<Phase>,
+    /// That of a rank's first is `id`.
+    pub(crate) strand: u32,
     pub(crate) function: Cell<Option<Function>>,
-    pub(crate) has_initialized: Cell<bool>,
-    compute: Cell<f64>,
+    pub(crate) phase: Cell<Phase>,
+    pub(crate) abi: Cell<Abi>,
+    /// Whether the call is in the form for large counts.
+    pub(crate) is_large: Cell<bool>,
+    /// Whether its replies go through the switchboard, and under which ticket.
+    pub(crate) is_switched: Cell<bool>,
+    pub(crate) has_due: Cell<bool>,
+    pub(crate) ticket: u64,
+    /// The callbacks that the call must end with.
+    pub(crate) due: RefCell<Vec<Due>>,
     /// The simulated seconds of its last stretch of computation.
     pub(crate) last_compute: Cell<f64>,
-    end: Cell<f64>,
-    /// Where the values of the predefined attributes are in its memory, once it has asked for one.
-    pub(crate) attribute_values: Cell<u64>,
+    // The rest is used in the first strand only.
+    pub(crate) has_used_mpi: Cell<bool>,
+    compute: Cell<f64>,
+    pub(crate) end: Cell<f64>,
     objects: OnceCell<Box<RefCell<Objects>>>,
-}
-
-pub(crate) async fn live(rank: &Rank<'_>) {
-    rank.converse().await;
+    pub(crate) variables: OnceCell<Box<Dictionary>>,
 }
 
 /// Gives way to other ranks until this one is made ready, if it holds true. It is no `async fn`, since
@@ -108,43 +130,119 @@ impl Future for Park {
     }
 }
 
-impl<'a> Rank<'a> {
+impl Rank {
     pub(crate) fn new(
-        world: &'a World<'a>,
+        world: &'static World,
         id: u32,
         everyone: Rc<Context>,
         compute_factor: f64,
     ) -> Self {
+        let comm_world = Comm::new(everyone, id).named(Object::Comm, COMM_WORLD);
+        Self::with(world, comm_world, id, compute_factor)
+    }
+
+    fn with(world: &'static World, comm_world: Rc<Comm>, id: u32, compute_factor: f64) -> Self {
         Self {
             world,
-            comm_world: Comm::predefined(everyone, id, COMM_WORLD),
+            comm_world,
             ahead: Cell::new(0.0),
             compute_factor: Cell::new(compute_factor),
             transfer: Cell::new(0.0),
             polls: Cell::new(0),
             id,
-            phase: Cell::new(Phase::Starting),
+            strand: id,
             function: Cell::new(None),
-            has_initialized: Cell::new(false),
-            compute: Cell::new(0.0),
+            phase: Cell::new(Phase::Starting),
+            abi: Cell::new(Abi::Mpich),
+            is_large: Cell::new(false),
+            is_switched: Cell::new(false),
+            has_due: Cell::new(false),
+            ticket: 0,
+            due: RefCell::default(),
             last_compute: Cell::new(0.0),
+            has_used_mpi: Cell::new(false),
+            compute: Cell::new(0.0),
             end: Cell::new(0.0),
-            attribute_values: Cell::new(0),
             objects: OnceCell::new(),
+            variables: OnceCell::new(),
         }
     }
 
-    pub(crate) fn objects(&self) -> RefMut<'_, Objects> {
-        self.objects.get_or_init(Box::default).borrow_mut()
+    /// Starts another strand at the network's time, and returns its number. One for a thread's call has
+    /// a ticket at the switchboard.
+    pub(crate) fn spawn(
+        &self,
+        call: Option<(u64, Rc<Switchboard>)>,
+        work: impl AsyncFnOnce(&Self) + 'static,
+    ) -> u32 {
+        let ((ticket, board), strand) = (call.unzip(), self.traffic().start_strand());
+        let other = Self {
+            strand,
+            function: self.function.clone(),
+            phase: self.main().phase.clone(),
+            abi: self.main().abi.clone(),
+            is_switched: ticket.is_some().into(),
+            ticket: ticket.unwrap_or(0),
+            ..Self::with(self.world, self.comm_world.clone(), self.id, self.compute_factor.get())
+        };
+        self.world
+            .add_task(strand, Task { future: Box::pin(async move { work(&other).await }), board });
+        strand
+    }
+
+    /// The rank's first strand.
+    pub(crate) fn main(&self) -> &'static Self {
+        &self.world.ranks()[self.id as usize]
+    }
+
+    pub(crate) fn objects(&self) -> RefMut<'static, Objects> {
+        self.main().objects.get_or_init(Box::default).borrow_mut()
     }
 
     pub(crate) fn has_objects(&self) -> bool {
-        self.objects.get().is_some()
+        self.main().objects.get().is_some()
     }
 
     #[inline(always)]
-    pub(crate) fn traffic(&self) -> RefMut<'a, Traffic<'a>> {
+    pub(crate) fn traffic(&self) -> RefMut<'static, Traffic> {
         self.world.traffic.borrow_mut()
+    }
+
+    #[inline(always)]
+    pub(crate) fn notice(&self, event: impl FnOnce() -> Event) {
+        if let Some(observer) = self.world.observer {
+            observer.notice(self.id, &event());
+        }
+    }
+
+    /// Until something wakes it.
+    pub(crate) fn sleep(&self, block: Block) -> Park {
+        self.traffic().block(self.strand, block);
+        Park(true)
+    }
+
+    #[inline]
+    pub(crate) fn compute_for(&self, seconds: f64) {
+        let total = &self.main().compute;
+        total.set(total.get() + seconds);
+        self.last_compute.set(seconds);
+        self.notice(|| Event::Computed(seconds));
+        self.pass(seconds);
+    }
+
+    pub(crate) fn called(&self) -> Function {
+        self.function.get().expect("it is in a call")
+    }
+
+    /// The kind of object that the function's name starts with.
+    pub(crate) fn subject(&self) -> Object {
+        match self.function_name().split('_').nth(1) {
+            Some("Type") => Object::Datatype,
+            Some("File" | "Register") => Object::File,
+            Some("Session") => Object::Session,
+            Some("Win") => Object::Win,
+            _ => Object::Comm,
+        }
     }
 
     #[inline]
@@ -153,7 +251,7 @@ impl<'a> Rank<'a> {
     }
 
     pub(crate) fn function_name(&self) -> &'static str {
-        self.function.get().map_or("the C library", Function::name)
+        self.function.get().map_or("MPI", Function::name)
     }
 
     pub(crate) fn split(&self) -> Split {
@@ -168,7 +266,9 @@ impl<'a> Rank<'a> {
     /// Waits until the network's clock has reached the rank's.
     #[inline(always)]
     pub(crate) fn catch_up(&self) -> Park {
-        Park(self.ahead.get() > 0.0 && !self.traffic().advance(self.id, self.ahead.replace(0.0)))
+        Park(
+            self.ahead.get() > 0.0 && !self.traffic().advance(self.strand, self.ahead.replace(0.0)),
+        )
     }
 
     #[inline]
@@ -196,120 +296,5 @@ impl<'a> Rank<'a> {
     pub(crate) async fn end_run<T>(&self, failure: Failure) -> T {
         self.world.fail(failure);
         pending().await
-    }
-
-    /// Gives the program the world's reply, and serves its calls until it has done what that asked for.
-    async fn converse(&self) -> u64 {
-        loop {
-            let (stop, asked) = self.run();
-            let value = match stop {
-                Stop::Call if asked >= ask::FIRST_FUNCTION => {
-                    self.serve(Function::ALL[(asked - ask::FIRST_FUNCTION) as usize]).await as u64
-                }
-                Stop::Call if asked == ask::DONE => return self.world.call.borrow()[1],
-                Stop::Call if asked == ask::CLOCK => self.read_clock().await.to_bits(),
-                other => Box::pin(self.handle_rarer(other, asked)).await,
-            };
-            let mut reply = self.world.reply.borrow_mut();
-            (reply.kind, reply.words[0], reply.seconds) = (tell::VALUE, value, self.now());
-        }
-    }
-
-    #[inline(always)]
-    fn run(&self) -> (Stop, u64) {
-        let (world, is_polling) = (self.world, self.polls.get() > 1);
-        let mut call = world.call.borrow_mut();
-        let is_timed = self.compute_factor.get() > 0.0 || is_polling && world.polling.is_watching();
-        let (stop, seconds) = world.host.run(self.id, &world.reply.borrow(), is_timed, &mut call);
-        if matches!(stop, Stop::Stalled) && self.compute_factor.get() == 0.0 {
-            self.pass(seconds);
-        } else if is_timed {
-            let simulated = seconds * self.compute_factor.get();
-            world.polling.note_computation(seconds);
-            self.last_compute.set(simulated);
-            self.compute.set(self.compute.get() + simulated);
-            self.pass(simulated);
-        }
-        (stop, call[0])
-    }
-
-    async fn handle_rarer(&self, stop: Stop, asked: u64) -> u64 {
-        let [_, first, second, ..] = *self.world.call.borrow();
-        if matches!(stop, Stop::Call) && asked == ask::SLEEP {
-            self.pass(first as f64 / 1e9);
-        }
-        // A crash ends the run at once. Ranks that are behind it might never stop computing.
-        if let Stop::Ended(ending) = stop {
-            self.end(ending);
-        }
-        self.catch_up().await;
-        match stop {
-            Stop::Call if asked == ask::UNSERVED => {
-                let name =
-                    self.get_all(Pointer::<u8>::new(first), second as usize).unwrap_or_default();
-                let cause = format!(
-                    "rank {} called {}, which raddle does not simulate",
-                    self.id,
-                    String::from_utf8_lossy(&name)
-                );
-                self.end_run(Failure::new(UNABLE, cause)).await
-            }
-            Stop::Failed(cause) => self.end_run(Failure::new(UNABLE, cause.into())).await,
-            Stop::Ended(_) => pending().await,
-            Stop::Call | Stop::Output | Stop::Stalled => 0,
-        }
-    }
-
-    fn end(&self, ending: Ending) {
-        self.end.set(self.now());
-        self.ahead.set(0.0);
-        self.world.polling.note_progress();
-        match (self.phase.replace(Phase::Ended), ending) {
-            (Phase::Starting | Phase::Finalized, Ending::Status(0)) => {}
-            (Phase::Finalized, Ending::Status(status)) => {
-                _ = self.world.first_nonzero_exit.set((self.id, status))
-            }
-            (Phase::Initialized, _) => {
-                self.world.fail(ended_early(self.id, ending, " without calling MPI_Finalize"))
-            }
-            _ => self.world.fail(ended_early(self.id, ending, "")),
-        }
-    }
-
-    /// Has the program's side do something, in the middle of a call.
-    async fn tell(&self, kind: u64, words: &[u64]) -> u64 {
-        let mut reply = Reply { kind, seconds: self.now(), ..Reply::default() };
-        reply.words[..words.len()].copy_from_slice(words);
-        self.world.reply.replace(reply);
-        let function = self.function.get();
-        let result = Box::pin(self.converse()).await;
-        self.function.set(function);
-        self.catch_up().await;
-        result
-    }
-
-    pub(crate) async fn call_back<const N: usize>(
-        &self,
-        function: u64,
-        arguments: [u64; N],
-    ) -> i32 {
-        self.tell(tell::CALL, &[&[function], &arguments[..]].concat()).await as i32
-    }
-
-    pub(crate) async fn allocate(&self, bytes: u64) -> Result<u64> {
-        let address = self.tell(tell::ALLOCATE, &[bytes.max(1)]).await;
-        ensure!(address != 0, ERR_NO_MEM, "there is no memory for {bytes} bytes");
-        Ok(address)
-    }
-
-    /// A copy of `bytes` in the program's memory.
-    pub(crate) async fn scratch(&self, bytes: &[u8]) -> Result<u64> {
-        let address = self.allocate(bytes.len() as u64).await?;
-        self.set_all(Pointer::new(address), bytes)?;
-        Ok(address)
-    }
-
-    pub(crate) async fn free(&self, address: u64) {
-        self.tell(tell::FREE, &[address]).await;
     }
 }

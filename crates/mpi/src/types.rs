@@ -4,8 +4,9 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use raddle_datatypes::Datatype;
-use raddle_mpi_table::constants::{Combiner, DATATYPE_NULL};
 use raddle_mpi_table::datatypes::{PREDEFINED, slot};
+
+use raddle_mpi_table::handles::DATATYPE_NULL;
 
 use crate::arguments::Argument;
 use crate::errors::Result;
@@ -19,7 +20,7 @@ pub(crate) struct PredefinedTypes(Vec<Option<(u32, Rc<Datatype>)>>);
 impl PredefinedTypes {
     pub(crate) fn new() -> Self {
         let mut slots = vec![None; 256];
-        for &(handle, _, kind) in PREDEFINED {
+        for (handle, kind) in PREDEFINED.iter().map(|&(handle, kind)| (handle.mpich, kind)) {
             slots[slot(handle)] = Some((handle, Rc::new(Datatype::predefined(kind))));
         }
         Self(slots)
@@ -39,9 +40,11 @@ pub(crate) struct Derived {
 
 /// The arguments that a datatype was made with.
 pub(crate) struct Recipe {
-    pub(crate) combiner: Combiner,
-    pub(crate) integers: Vec<i32>,
+    pub(crate) combiner: i32,
+    pub(crate) integers: Vec<i64>,
     pub(crate) addresses: Vec<i64>,
+    /// Only if it was made by a function for large counts.
+    pub(crate) counts: Vec<i64>,
     pub(crate) types: Vec<Type>,
 }
 
@@ -65,7 +68,7 @@ impl Argument for Type {
     }
 }
 
-impl Rank<'_> {
+impl Rank {
     pub(crate) fn committed(&self, handle: u32) -> Result<Rc<Datatype>> {
         let Type { layout, derived, .. } = Type::from_word(handle.into(), self)?;
         ensure!(

@@ -1,34 +1,48 @@
 //! A run: what its ranks share, and the loop that takes them through simulated time.
 
+use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::VecDeque;
 use std::ffi::CStr;
 use std::pin::Pin;
+use std::rc::Rc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Waker};
 
 use raddle_platform::{Cluster, Model};
 use raddle_rank_link::{Call, Ending, Host, Reply};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::collectives::Algorithms;
+use crate::abi::Dictionary;
+use crate::collectives::{Algorithms, Appointment};
 use crate::group::Groups;
 use crate::observer::Observer;
 use crate::polling::Polling;
 use crate::rank::{Phase, Rank, Split};
+use crate::replay::{self, NoHost, Script};
+use crate::threads::Switchboard;
 use crate::traffic::{Traffic, prefetch_all};
 use crate::types::PredefinedTypes;
-use crate::{deadlock, rank};
+use crate::{conversation, deadlock};
 
 pub(crate) const FINDING: i32 = 66;
 
-pub struct Settings<'a> {
+/// Where the ranks' actions come from. A run's state refers to itself, so it is never freed.
+#[derive(Clone, Copy)]
+pub enum Source {
+    Program(&'static dyn Host),
+    Script(&'static dyn Script),
+}
+
+pub struct Settings {
     pub cluster: Cluster,
     /// For each rank, what its measured computation is multiplied by. None if that takes no time.
     pub compute_factors: Option<Vec<f64>>,
     pub algorithms: Algorithms,
-    pub observer: Option<&'a dyn Observer>,
-    pub progress: &'a Progress,
-    pub warn: &'a dyn Fn(String),
+    pub observer: Option<&'static dyn Observer>,
+    pub progress: &'static Progress,
+    pub warn: Box<dyn Fn(String)>,
 }
 
 /// For other threads to read.
@@ -58,7 +72,7 @@ pub struct Outcome {
     pub failure: Option<Failure>,
     /// The first rank that exited with a status other than 0 after `MPI_Finalize`, and that status.
     pub first_nonzero_exit: Option<(u32, i32)>,
-    /// Whether any rank called `MPI_Init`.
+    /// Whether any rank called `MPI_Init` or started a session.
     pub used_mpi: bool,
     pub seconds: f64,
     pub splits: Vec<Split>,
@@ -67,18 +81,36 @@ pub struct Outcome {
     pub bytes: u64,
 }
 
-pub(crate) struct World<'a> {
-    pub(crate) host: &'a dyn Host,
+/// A strand that is not its rank's first.
+pub(crate) struct Task {
+    pub(crate) future: Pin<Box<dyn Future<Output = ()>>>,
+    /// Whose operator must hear when it blocks.
+    pub(crate) board: Option<Rc<Switchboard>>,
+}
+
+/// What the first to keep an appointment made, and who has come.
+type Party = (Rc<dyn Any>, FxHashSet<u32>);
+
+pub(crate) struct World {
+    pub(crate) host: &'static dyn Host,
     /// The last call of any rank's, and the next reply.
     pub(crate) call: RefCell<Call>,
     pub(crate) reply: RefCell<Reply>,
-    pub(crate) traffic: RefCell<Traffic<'a>>,
-    pub(crate) observer: Option<&'a dyn Observer>,
+    pub(crate) traffic: RefCell<Traffic>,
+    pub(crate) observer: Option<&'static dyn Observer>,
+    pub(crate) warn: Box<dyn Fn(String)>,
     pub(crate) model: Model,
     pub(crate) algorithms: Algorithms,
     pub(crate) predefined: PredefinedTypes,
+    pub(crate) standard: Dictionary,
+    ranks: Cell<&'static [Rank]>,
+    /// By strand, after the ranks' first ones.
+    tasks: RefCell<Vec<Option<Task>>>,
+    /// The ranks of which any thread may make calls.
+    pub(crate) threaded: RefCell<VecDeque<u32>>,
     pub(crate) groups: RefCell<Groups>,
     pub(crate) next_context: Cell<u32>,
+    pub(crate) appointments: RefCell<FxHashMap<Appointment, VecDeque<Party>>>,
     pub(crate) polling: Polling,
     /// The ranks that wait in `MPI_Finalize`.
     pub(crate) finalizing: RefCell<Vec<u32>>,
@@ -86,7 +118,59 @@ pub(crate) struct World<'a> {
     pub(crate) failure: OnceCell<Failure>,
 }
 
-impl World<'_> {
+impl World {
+    #[inline(always)]
+    pub(crate) fn ranks(&self) -> &'static [Rank] {
+        self.ranks.get()
+    }
+
+    pub(crate) fn add_task(&self, strand: u32, task: Task) {
+        let (index, mut tasks) = (strand as usize - self.ranks().len(), self.tasks.borrow_mut());
+        if tasks.len() == index {
+            tasks.push(None);
+        }
+        tasks[index] = Some(task);
+    }
+
+    fn run_task(&self, strand: u32, waker: &mut Context) {
+        let index = strand as usize - self.ranks().len();
+        let mut task = self.tasks.borrow_mut()[index].take().expect("it has not ended");
+        if task.future.as_mut().poll(waker).is_ready() {
+            return self.traffic.borrow_mut().end_strand(strand);
+        }
+        if let Some(board) =
+            task.board.as_ref().filter(|_| self.traffic.borrow().is_blocked(strand))
+        {
+            board.wake_operator(self);
+        }
+        self.tasks.borrow_mut()[index] = Some(task);
+    }
+
+    /// Takes the ranks' first strands, and any others, as far as they can go.
+    fn run(&'static self, mut lives: Box<[impl Future]>, progress: &Progress) {
+        let (ranks, mut waker) = (self.ranks(), Context::from_waker(Waker::noop()));
+        while self.failure.get().is_none() {
+            let expect = |id: u32| {
+                prefetch_all(&lives[id as usize]);
+                prefetch_all(&ranks[id as usize]);
+                prefetch_all(&*ranks[id as usize].comm_world);
+            };
+            let Some((strand, now)) = self.traffic.borrow_mut().next_ready(expect) else {
+                if self.await_threads() { continue } else { break }
+            };
+            progress.0.store(now.to_bits(), Relaxed);
+            match lives.get_mut(strand as usize) {
+                // SAFETY: the futures stay in their box, which is never dropped.
+                Some(life) => _ = unsafe { Pin::new_unchecked(life) }.poll(&mut waker),
+                None => self.run_task(strand, &mut waker),
+            }
+            self.check_for_casualty();
+            self.answer_knocks();
+            self.polling.review(self);
+        }
+        std::mem::forget(lives);
+    }
+
     pub(crate) fn check_for_casualty(&self) {
         if let Some((rank, ending)) = self.host.casualty() {
             self.fail(ended_early(rank, ending, " while it waited in MPI"));
@@ -115,52 +199,50 @@ pub(crate) fn ended_early(rank: u32, ending: Ending, when: &str) -> Failure {
     }
 }
 
-pub fn simulate(host: &dyn Host, settings: Settings) -> Outcome {
+pub fn simulate(source: Source, settings: Settings) -> Outcome {
     let Settings { cluster, compute_factors, algorithms, observer, progress, warn } = settings;
     let everyone: Vec<u32> = (0..cluster.hosts.len() as u32).collect();
-    let world = World {
+    let host = if let Source::Program(host) = source { host } else { &NoHost };
+    let world: &World = Box::leak(Box::new(World {
         host,
         call: RefCell::default(),
         reply: RefCell::default(),
         model: cluster.model.clone(),
         traffic: RefCell::new(Traffic::new(cluster, host, observer)),
         observer,
+        warn,
         algorithms,
         predefined: PredefinedTypes::new(),
+        standard: Dictionary::standard(),
+        ranks: Cell::new(&[]),
+        tasks: RefCell::default(),
+        threaded: RefCell::default(),
         groups: RefCell::default(),
         next_context: Cell::new(0),
+        appointments: RefCell::default(),
         polling: Polling::default(),
         finalizing: RefCell::default(),
         first_nonzero_exit: OnceCell::new(),
         failure: OnceCell::new(),
-    };
-    let context = world.new_context(world.groups.borrow_mut().of(&everyone));
+    }));
+    let context = world.new_context(world.group_of(&everyone), 0);
     let factor = |id: u32| compute_factors.as_ref().map_or(0.0, |factors| factors[id as usize]);
-    let ranks: Vec<Rank> =
-        everyone.iter().map(|&id| Rank::new(&world, id, context.clone(), factor(id))).collect();
-    let mut lives: Box<[_]> = ranks.iter().map(rank::live).collect();
-
-    let mut waker = Context::from_waker(Waker::noop());
-    while world.failure.get().is_none() {
-        let expect = |id: u32| {
-            prefetch_all(&lives[id as usize]);
-            prefetch_all(&ranks[id as usize]);
-            prefetch_all(&*ranks[id as usize].comm_world);
-        };
-        let Some((id, now)) = world.traffic.borrow_mut().next_ready(expect) else { break };
-        progress.0.store(now.to_bits(), Relaxed);
-        // SAFETY: the futures stay in their box until they are dropped.
-        let _ = unsafe { Pin::new_unchecked(&mut lives[id as usize]) }.poll(&mut waker);
-        world.check_for_casualty();
-        world.polling.review(&world, &ranks, warn);
+    let ranks = everyone.iter().map(|&id| Rank::new(world, id, context.clone(), factor(id)));
+    let ranks: &[Rank] = ranks.collect::<Vec<_>>().leak();
+    world.ranks.set(ranks);
+    match source {
+        Source::Program(_) => world.run(ranks.iter().map(conversation::live).collect(), progress),
+        Source::Script(script) => {
+            world.run(ranks.iter().map(|rank| replay::live(rank, script)).collect(), progress)
+        }
     }
     if ranks.iter().any(|rank| rank.phase.get() != Phase::Ended) && world.failure.get().is_none() {
-        world.fail(Failure::new(FINDING, deadlock::describe("deadlock", &world, &ranks)));
+        world.fail(Failure::new(FINDING, deadlock::describe("deadlock", world)));
     }
     let (messages, bytes) = world.traffic.borrow().totals();
     let splits: Vec<Split> = ranks.iter().map(Rank::split).collect();
     let now = world.traffic.borrow().now();
-    let used_mpi = ranks.iter().any(|rank| rank.has_initialized.get());
+    let used_mpi = ranks.iter().any(|rank| rank.has_used_mpi.get());
     let failure = world.failure.get().cloned();
     // Messages that nobody received may arrive after the last rank has ended.
     let seconds = splits

@@ -22,7 +22,7 @@ pub use load::{Cluster, Request, load};
 pub use model::{BySize, Model, Overhead};
 pub use platform::Platform;
 pub use shipped::shipped;
-pub use units::parse_speed;
+pub use units::{parse_size, parse_speed};
 
 pub type HostId = u32;
 /// Numbered densely from 0. Each direction of a duplex link is a link.

@@ -110,6 +110,11 @@ pub fn parse_speed(text: &str) -> Result<f64, String> {
     Quantity::Speed.parse_positive(text)
 }
 
+/// Bytes, from text such as `64MiB`.
+pub fn parse_size(text: &str) -> Result<u64, String> {
+    Quantity::Size.parse_positive(text).map(|bytes| bytes.ceil() as u64)
+}
+
 pub fn number(text: &str) -> Result<f64, String> {
     let value = text.trim().parse().ok().filter(|value: &f64| value.is_finite() && *value >= 0.0);
     value.ok_or_else(|| format!("{} is not a number from 0 up", quote(text)))

@@ -1,5 +1,8 @@
 //! What the engine needs of whatever runs the ranks.
 
+use std::io;
+use std::path::PathBuf;
+
 use crate::{Call, Reply};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,6 +18,8 @@ pub enum Stop {
     Output,
     /// The rank seems to wait for another one by other means than MPI. It is still running.
     Stalled,
+    /// All its threads sleep. Only a rank that [has parallel calls](Host::allow_parallel_calls) stops so.
+    Idle,
     Ended(Ending),
     /// The rank cannot be run, for this reason.
     Failed(Box<str>),
@@ -30,6 +35,14 @@ pub struct Place {
 #[derive(Clone, Copy, Debug)]
 pub struct BadAddress(pub Place);
 
+/// Memory that all ranks can have, until it is dropped.
+pub trait SharedMemory {
+    /// None if the rank must be [told](crate::tell::MAP) to map the file.
+    fn address_in(&self, rank: u32) -> Option<u64>;
+
+    fn file(&self) -> i32;
+}
+
 pub trait Host {
     /// Starts a rank, answers its call, or lets it go on after another kind of stop.
     /// If `is_timed`, it also returns the seconds for which the rank computed.
@@ -37,6 +50,27 @@ pub trait Host {
 
     /// A hint that the rank will be run soon.
     fn expect(&self, rank: u32);
+
+    /// The rank may come to spin on memory that others write. Unless that `is_likely`, a long silence is
+    /// first taken for computation.
+    fn expect_spinning(&self, rank: u32, is_likely: bool);
+
+    /// From now on, some of the rank's calls may be told to wait.
+    fn allow_parallel_calls(&self, rank: u32);
+
+    /// Wakes the threads whose calls were told to wait.
+    fn announce(&self, rank: u32);
+
+    /// Whether a thread would like to make a call, although the rank is in one or is idle.
+    fn is_knocking(&self, rank: u32) -> bool;
+
+    /// Whether a thread runs, or may wake by itself.
+    fn has_live_threads(&self, rank: u32) -> bool;
+
+    /// Where its relative paths start.
+    fn directory(&self, rank: u32) -> PathBuf;
+
+    fn share(&'static self, bytes: u64) -> io::Result<Box<dyn SharedMemory>>;
 
     /// A rank that has ended while it was not being run.
     fn casualty(&self) -> Option<(u32, Ending)>;

@@ -5,10 +5,14 @@
 //! before sleeping, and the ringer swaps in "rung" and wakes it if it saw "asleep". So a ring either
 //! makes that change fail, or sees it.
 //!
+//! A rank's threads queue for the mailbox with a ticket lock. One whose call must wait gives the lock up,
+//! and sleeps until `news` differs from what it read before that call. The engine changes `news` only
+//! after an answer is ready, so none is missed.
+//!
 //! Nothing here touches `errno` or other thread-local data, since a rank's process may run this
 //! code of the engine's with the rank's thread pointer.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
 use std::time::Duration;
 
@@ -16,6 +20,7 @@ use rustix::thread::futex::{self, Flags, Timespec};
 
 use crate::{Call, Reply};
 
+const ALL: u32 = i32::MAX as u32;
 const QUIET: u32 = 0;
 const RUNG: u32 = 1;
 const ASLEEP: u32 = 2;
@@ -54,7 +59,7 @@ impl Bell {
 }
 
 /// All zeros is an unused one.
-#[repr(C, align(256))]
+#[repr(C, align(64))]
 pub struct Mailbox {
     engine_bell: Bell,
     /// The process that acts as the rank.
@@ -66,9 +71,48 @@ pub struct Mailbox {
     reply: [AtomicU64; size_of::<Reply>() / 8],
     /// The wall clock and the process's CPU time when the rank last went on.
     started: [AtomicU64; 2],
+    next_turn: AtomicU32,
+    turn: AtomicU32,
+    news: AtomicU32,
 }
 
 impl Mailbox {
+    /// For a thread of the rank's: runs `action` when no other does.
+    pub fn in_turn<T>(&self, action: impl FnOnce() -> T) -> T {
+        let own = self.next_turn.fetch_add(1, SeqCst);
+        while let Some(turn) = Some(self.turn.load(SeqCst)).filter(|&turn| turn != own) {
+            let _ = futex::wait(&self.turn, Flags::empty(), turn, None);
+        }
+        let result = action();
+        self.turn.fetch_add(1, SeqCst);
+        if self.callers() > 0 {
+            let _ = futex::wake(&self.turn, Flags::empty(), ALL);
+        }
+        result
+    }
+
+    /// The threads that have the mailbox, or queue for it.
+    pub fn callers(&self) -> u32 {
+        let turn = self.turn.load(SeqCst);
+        self.next_turn.load(SeqCst).wrapping_sub(turn)
+    }
+
+    pub fn news(&self) -> u32 {
+        self.news.load(Acquire)
+    }
+
+    pub fn await_news(&self, known: u32) {
+        while self.news() == known {
+            let _ = futex::wait(&self.news, Flags::empty(), known, None);
+        }
+    }
+
+    /// For the engine.
+    pub fn announce(&self) {
+        self.news.fetch_add(1, Release);
+        let _ = futex::wake(&self.news, Flags::empty(), ALL);
+    }
+
     /// For the rank: makes a call and waits for the reply.
     pub fn exchange(&self, call: &[u64]) -> Reply {
         let computed = self.computed_so_far(libc::CLOCK_PROCESS_CPUTIME_ID);
@@ -81,12 +125,13 @@ impl Mailbox {
 
     pub fn await_reply(&self) -> Reply {
         while !self.rank_bell.spin(RANK_SPINS) && !self.rank_bell.sleep(None) {}
-        let [kind, words @ .., seconds] = self.reply.each_ref().map(|word| word.load(Relaxed));
+        let [kind, words @ .., ticket, seconds] =
+            self.reply.each_ref().map(|word| word.load(Relaxed));
         if self.is_timed.load(Relaxed) {
             self.started[1].store(nanoseconds(libc::CLOCK_PROCESS_CPUTIME_ID), Relaxed);
             self.started[0].store(nanoseconds(libc::CLOCK_MONOTONIC), Release);
         }
-        Reply { kind, words, seconds: f64::from_bits(seconds) }
+        Reply { kind, words, ticket, seconds: f64::from_bits(seconds) }
     }
 
     /// CPU time leaves out what other programs take, but counts each thread, so the lesser is used.
@@ -102,7 +147,10 @@ impl Mailbox {
 
     /// For the engine.
     pub fn answer(&self, reply: &Reply, is_timed: bool) {
-        let words = [reply.kind].into_iter().chain(reply.words).chain([reply.seconds.to_bits()]);
+        let words = [reply.kind]
+            .into_iter()
+            .chain(reply.words)
+            .chain([reply.ticket, reply.seconds.to_bits()]);
         self.reply.iter().zip(words).for_each(|(slot, word)| slot.store(word, Relaxed));
         self.is_timed.store(is_timed, Relaxed);
         self.rank_bell.ring();

@@ -3,11 +3,14 @@
 //! Only one rank runs at a time. Where it can, each is a coroutine in this process (`sharing`).
 //! Otherwise each is a process of its own (`mail`).
 
+#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "some is only for sharing"))]
+
 mod console;
 mod headroom;
 mod keeper;
 mod mail;
 mod maps;
+mod memory;
 mod pipes;
 mod processes;
 mod remote;
@@ -18,13 +21,15 @@ mod stalls;
 
 use std::ffi::OsString;
 use std::io;
+use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use raddle_rank_link::{BadAddress, Call, Ending, Host, Place, Reply, Stop};
+use raddle_rank_link::{BadAddress, Call, Ending, Host, Place, Reply, SharedMemory, Stop};
 
 use crate::console::{Console, Stream};
 use crate::mail::Mail;
+use crate::memory::Memory;
 use crate::processes::Processes;
 use crate::sharing::Sharing;
 
@@ -38,6 +43,8 @@ pub struct Program {
     pub environment: Vec<(OsString, OsString)>,
     /// The names of the library that links a rank to us. The environment brings it in.
     pub libraries: &'static [&'static str],
+    /// Ranks share their allocations from this size on, if the environment brings in that library too.
+    pub folds_from: Option<u64>,
 }
 
 /// Says in a few words how far the run has come.
@@ -66,6 +73,12 @@ impl Ranks {
             !added.iter().map(|added| &added.0).chain(&RANK_VARIABLES).any(|ours| name == ours)
         });
         program.environment.extend(added.map(|(name, value)| (name.into(), value.into())));
+
+        if let Some(least) = program.folds_from {
+            program
+                .environment
+                .push((raddle_rank_link::FOLD_VARIABLE.into(), memory::fold(least)?.into()));
+        }
 
         let console = Console::start(progress.clone())?;
         keeper::start(processes, console, progress)?;
@@ -104,6 +117,18 @@ impl Ranks {
     }
 }
 
+struct WithRanks(&'static Ranks, Memory);
+
+impl SharedMemory for WithRanks {
+    fn address_in(&self, rank: u32) -> Option<u64> {
+        self.0.near(rank).map(|_| self.1.address as u64)
+    }
+
+    fn file(&self) -> i32 {
+        self.1.file.as_raw_fd()
+    }
+}
+
 impl Host for Ranks {
     fn run(&self, rank: u32, reply: &Reply, is_timed: bool, call: &mut Call) -> (Stop, f64) {
         match &self.sharing {
@@ -116,6 +141,37 @@ impl Host for Ranks {
         if let Ok(sharing) = &self.sharing {
             sharing.prefetch(rank);
         }
+    }
+
+    fn expect_spinning(&self, rank: u32, is_likely: bool) {
+        self.mail.expect_spinning(rank, is_likely);
+        if let Ok(sharing) = &self.sharing {
+            sharing.start_ticking();
+        }
+    }
+
+    fn allow_parallel_calls(&self, rank: u32) {
+        self.mail.allow_parallel_calls(rank);
+    }
+
+    fn announce(&self, rank: u32) {
+        self.mail.processes.mailboxes[rank as usize].announce();
+    }
+
+    fn is_knocking(&self, rank: u32) -> bool {
+        self.mail.is_knocking(rank)
+    }
+
+    fn has_live_threads(&self, rank: u32) -> bool {
+        stalls::has_live_threads(self.mail.process(rank))
+    }
+
+    fn directory(&self, rank: u32) -> PathBuf {
+        std::fs::read_link(format!("/proc/{}/cwd", self.mail.process(rank))).unwrap_or_default()
+    }
+
+    fn share(&'static self, bytes: u64) -> io::Result<Box<dyn SharedMemory>> {
+        Ok(Box::new(WithRanks(self, Memory::new("raddle-window", bytes as usize)?)))
     }
 
     fn casualty(&self) -> Option<(u32, Ending)> {

@@ -18,6 +18,9 @@ use crate::{Program, RANK_VARIABLES, remote, stalls};
 const TICK: Duration = Duration::from_millis(1);
 /// About 50 µs, which covers waking the rank.
 const SPINS: u32 = 2500;
+/// How often a rank with parallel calls is looked at, since it often falls idle.
+const SHORT_TICK: Duration = Duration::from_micros(20);
+const LONG_SILENCE: Duration = Duration::from_secs(1);
 /// How long a rank is silent before we first ask why.
 const SILENCE: Duration = Duration::from_millis(50);
 
@@ -40,6 +43,10 @@ struct Correspondent {
     reported_seconds: Cell<f64>,
     shares_memory: Cell<bool>,
     is_stalled: Cell<bool>,
+    /// The silence after which it is taken to spin.
+    spins_after: Cell<Option<Duration>>,
+    has_parallel_calls: Cell<bool>,
+    is_idle: Cell<bool>,
 }
 
 pub(crate) struct Mail {
@@ -140,17 +147,20 @@ impl Mail {
         let mut watch = Watch { since: None, next_look: SILENCE, was_blocked: false };
         let mut computed = 0.0;
         // A rank that fills its pipe must not wait a tick for each load.
-        let mut limit = if had_output { Duration::ZERO } else { TICK };
+        let is_parallel = own.has_parallel_calls.get();
+        let tick = if is_parallel { SHORT_TICK } else { TICK };
+        let mut limit = if had_output { Duration::ZERO } else { tick };
+        own.is_idle.set(false);
         loop {
             let is_over = || self.processes.ending(rank).is_some();
             if own.state.get() == State::Running
                 && (is_over()
-                    || watch.since.is_none() && self.spin(mailbox)
+                    || watch.since.is_none() && !is_parallel && self.spin(mailbox)
                     || mailbox.await_call(limit))
             {
                 own.state.set(State::Calling);
             }
-            limit = TICK;
+            limit = tick;
             let ending = self.processes.ending(rank);
             let has_called = own.state.get() == State::Calling && ending.is_none();
             if has_called {
@@ -180,6 +190,9 @@ impl Mail {
                     }
                     own.state.set(State::Waiting);
                     Stop::Call
+                } else if is_parallel && stalls::are_all_asleep(self.process(rank)) {
+                    own.is_idle.set(true);
+                    Stop::Idle
                 } else if self.has_stalled(rank, &mut watch) {
                     own.reported_seconds.set(computed);
                     return (
@@ -207,10 +220,32 @@ impl Mail {
         self.processes.ending(rank).is_none()
     }
 
-    /// Whether it may come to spin on memory that another rank writes. It cannot be overtaken then
-    /// unless it has a process.
-    pub(crate) fn shares_memory(&self, rank: u32) -> bool {
-        self.ranks[rank as usize].shares_memory.get()
+    /// Whether it spins on memory that another rank writes, or has calls that wait.
+    pub(crate) fn needs_process(&self, rank: u32) -> bool {
+        let own = &self.ranks[rank as usize];
+        own.shares_memory.get() || own.has_parallel_calls.get()
+    }
+
+    pub(crate) fn expect_spinning(&self, rank: u32, is_likely: bool) {
+        let (limit, own) =
+            (if is_likely { SILENCE } else { LONG_SILENCE }, &self.ranks[rank as usize]);
+        own.spins_after.set(Some(own.spins_after.get().map_or(limit, |known| known.min(limit))));
+    }
+
+    pub(crate) fn may_spin(&self, rank: u32) -> bool {
+        self.ranks[rank as usize].spins_after.get().is_some()
+    }
+
+    pub(crate) fn allow_parallel_calls(&self, rank: u32) {
+        self.ranks[rank as usize].has_parallel_calls.set(true);
+    }
+
+    pub(crate) fn is_knocking(&self, rank: u32) -> bool {
+        let (own, mailbox) = (&self.ranks[rank as usize], &self.processes.mailboxes[rank as usize]);
+        match own.is_idle.get() {
+            true => mailbox.callers() > 0 || self.processes.ending(rank).is_some(),
+            false => self.is_waiting(rank) && mailbox.callers() > 1,
+        }
     }
 
     /// Returns whether a call came. Spinning only helps while the rank has another CPU, so it is tried
@@ -248,6 +283,12 @@ impl Mail {
     fn has_stalled(&self, rank: u32, watch: &mut Watch) -> bool {
         let (own, process) = (&self.ranks[rank as usize], self.process(rank));
         let silence = watch.since.get_or_insert_with(Instant::now).elapsed();
+        if own.has_parallel_calls.get() {
+            return silence >= TICK;
+        }
+        if own.spins_after.get().is_some_and(|limit| silence >= limit) {
+            own.shares_memory.set(true);
+        }
         if process != 0
             && !own.is_stalled.get()
             && !own.shares_memory.get()

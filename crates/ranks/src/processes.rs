@@ -12,10 +12,11 @@ use std::sync::{Mutex, MutexGuard, mpsc};
 use std::{fs, io, mem, ptr, slice, thread};
 
 use raddle_rank_link::{Ending, Mailbox};
-use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
 use rustix::process::{
     WaitId, WaitIdOptions, WaitOptions, getpid, set_child_subreaper, wait, waitid,
 };
+
+use crate::memory::Memory;
 
 pub(crate) const MAILBOXES_NAME: &str = "raddle-mailboxes";
 /// No status from `wait` is this.
@@ -53,19 +54,9 @@ impl Processes {
             // SAFETY: it only clears the file's close-on-exec flag.
             unsafe { libc::fcntl(file.into_raw_fd(), libc::F_SETFD, 0) };
         }
-        let (file, bytes) = (
-            memfd_create(MAILBOXES_NAME, MemfdFlags::CLOEXEC)?,
-            count as usize * size_of::<Mailbox>(),
-        );
-        ftruncate(&file, bytes as u64)?;
-        let (file, access) = (file.into_raw_fd(), libc::PROT_READ | libc::PROT_WRITE);
-        // SAFETY: the new mapping is zeros, which is an array of mailboxes, and is never unmapped.
-        let mailboxes = unsafe {
-            match libc::mmap(ptr::null_mut(), bytes, access, libc::MAP_SHARED, file, 0) {
-                libc::MAP_FAILED => return Err(io::Error::last_os_error()),
-                start => slice::from_raw_parts(start.cast(), count as usize),
-            }
-        };
+        let memory = Memory::new(MAILBOXES_NAME, count as usize * size_of::<Mailbox>())?.keep();
+        // SAFETY: the memory is zeros, which is an array of mailboxes, and is never unmapped.
+        let mailboxes = unsafe { slice::from_raw_parts(memory.address as _, count as usize) };
         // SAFETY: an empty set is zeros. If `SIGCHLD` were ignored, the kernel would keep no statuses.
         let first_mask = unsafe {
             let mut first_mask = mem::zeroed();
@@ -88,7 +79,7 @@ impl Processes {
             strangers,
             starter,
         };
-        Ok((Box::leak(Box::new(processes)), format!("/proc/{}/fd/{file}", std::process::id())))
+        Ok((Box::leak(Box::new(processes)), memory.path()))
     }
 
     /// Runs `start` on a thread that has no filter and never ends. It returns a child's id.

@@ -6,6 +6,7 @@
 use std::fs;
 
 use crate::maps::{self, field};
+use crate::memory::FOLD_NAME;
 use crate::processes::{MAILBOXES_NAME, children_of};
 
 /// Whether the process can write memory that another rank may map. `others` are some other ranks'.
@@ -16,7 +17,9 @@ pub(crate) fn shares_memory(process: i32, others: impl Iterator<Item = i32>) -> 
         // libomp registers itself in shared memory.
         paths
             .filter(|path| {
-                ![MAILBOXES_NAME, "__KMP_", "/dev/zero"].iter().any(|part| path.contains(part))
+                ![MAILBOXES_NAME, FOLD_NAME, "__KMP_", "/dev/zero"]
+                    .iter()
+                    .any(|part| path.contains(part))
             })
             .collect()
     };
@@ -42,4 +45,20 @@ pub(crate) fn is_blocked(process: i32) -> bool {
 pub(crate) fn reads_input(process: i32) -> bool {
     let call = fs::read_to_string(format!("/proc/{process}/syscall")).unwrap_or_default();
     call.starts_with(&format!("{} 0x0 ", libc::SYS_read))
+}
+
+fn of_each_thread(process: i32, file: &str) -> Vec<String> {
+    let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
+    threads.filter_map(|thread| fs::read_to_string(thread.path().join(file)).ok()).collect()
+}
+
+pub(crate) fn are_all_asleep(process: i32) -> bool {
+    of_each_thread(process, "syscall").iter().all(|call| !call.starts_with("running"))
+}
+
+/// Whether there are several, and one does anything but wait on a futex with no time limit.
+pub(crate) fn has_live_threads(process: i32) -> bool {
+    let (calls, futex) = (of_each_thread(process, "syscall"), libc::SYS_futex.to_string());
+    let is_at_rest = |call: &String| matches!(call.split(' ').collect::<Vec<_>>()[..], [number, _, _, _, "0x0", ..] if number == futex);
+    calls.len() > 1 && !calls.iter().all(is_at_rest)
 }

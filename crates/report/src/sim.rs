@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use raddle_sim::{Arrow, Run, Slice, Split, Timeline};
+use raddle_sim::{Arrow, Computation, Run, Slice, Split, Timeline};
 use serde_json::{Value, json};
 
 use crate::table::table;
@@ -17,10 +17,11 @@ const PARTS: [(&str, Part); 3] =
 
 pub fn text(run: &Run) -> String {
     let (outcome, splits) = (&run.outcome, &run.outcome.splits);
-    let computation = match run.compute_factors {
-        None => "off".into(),
-        Some((1.0, 1.0)) => "measured on this machine".into(),
-        Some((least, most)) => {
+    let computation = match run.computation {
+        Computation::Off => "off".into(),
+        Computation::Traced => "as the trace says, at the hosts' speeds".into(),
+        Computation::Measured(1.0, 1.0) => "measured on this machine".into(),
+        Computation::Measured(least, most) => {
             let range = if least == most {
                 factor(least)
             } else {
@@ -42,6 +43,12 @@ pub fn text(run: &Run) -> String {
     ];
     facts.extend(run.reason_for_processes.iter().map(|reason| {
         vec!["Hosting".into(), printable(&format!("a process for each rank, since {reason}"))]
+    }));
+    facts.extend(run.folded_from.map(|least| {
+        vec![
+            "Memory".into(),
+            format!("folded from {} on, so the program's results are invalid", size(least)),
+        ]
     }));
 
     let row = |name: String, split: Split| {
@@ -111,7 +118,12 @@ pub fn json(run: &Run) -> Value {
         "complete": outcome.failure.is_none(),
         "failure": outcome.failure.as_ref().map(|failure| &failure.cause),
         "platform": run.platform,
-        "computation": if run.compute_factors.is_some() { "measured" } else { "off" },
+        "computation": match run.computation {
+            Computation::Off => "off",
+            Computation::Measured(..) => "measured",
+            Computation::Traced => "traced",
+        },
+        "results_valid": run.folded_from.is_none(),
         "hosting": if run.reason_for_processes.is_some() { "processes" } else { "shared" },
         "messages": outcome.messages,
         "bytes": outcome.bytes,

@@ -1,22 +1,40 @@
 //! One simulated run: its ranks, MPI and the platform put together.
 
 mod timeline;
+mod traces;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use raddle_mpi::{Algorithms, Observer, Progress, Settings};
+use raddle_mpi::{Algorithms, Observer, Progress, Settings, Source};
 pub use raddle_mpi::{Failure, Outcome, Split};
 use raddle_platform::Cluster;
 pub use raddle_ranks::Program;
 use raddle_ranks::Ranks;
 pub use timeline::{Arrow, Slice, Timeline};
+pub use traces::Trace;
+use traces::{TraceWriter, USUAL_SPEED};
+
+pub enum Subject {
+    Program { program: Program, isolates_ranks: bool },
+    Trace(Trace),
+}
 
 pub struct Simulation {
-    pub program: Program,
+    pub subject: Subject,
     pub cluster: Cluster,
-    pub measures_computation: bool,
-    pub isolates_ranks: bool,
+    pub counts_computation: bool,
     pub keeps_timeline: bool,
+    /// Where to write a trace.
+    pub trace: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Computation {
+    Off,
+    /// With the least and the greatest that it was multiplied by.
+    Measured(f64, f64),
+    Traced,
 }
 
 pub struct Run {
@@ -25,66 +43,107 @@ pub struct Run {
     pub platform_description: String,
     /// The name of each rank's.
     pub hosts: Vec<String>,
-    /// The least and the greatest that measured computation was multiplied by. None if it was off.
-    pub compute_factors: Option<(f64, f64)>,
+    pub computation: Computation,
     /// Why each rank had a process of its own, if it had.
     pub reason_for_processes: Option<String>,
+    /// The size from which ranks shared their allocations.
+    pub folded_from: Option<u64>,
     pub timeline: Option<Timeline>,
-    /// Why some of the ranks' output was lost.
-    pub output_error: Option<std::io::Error>,
+    /// Why some of the ranks' output, or the trace, was lost.
+    pub losses: Vec<String>,
+}
+
+/// A run's state lasts as long as the process.
+fn keep<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
 }
 
 impl Simulation {
     /// The caller must have no other threads, and must start no programs afterwards.
     pub fn run(self, warn: &dyn Fn(String)) -> Result<Run, String> {
-        let Self { program, cluster, measures_computation, isolates_ranks, keeps_timeline } = self;
+        let Self { subject, cluster, counts_computation, keeps_timeline, trace } = self;
         let mut algorithms = Algorithms::default();
         cluster
             .algorithms
             .iter()
             .try_for_each(|(collective, name)| algorithms.choose(collective, name))?;
-        let compute_factors = measures_computation.then(|| compute_factors(&cluster, warn));
-        let extremes = |factors: &Vec<f64>| {
-            factors.iter().fold((f64::MAX, 0.0), |(least, most), &factor| {
-                (factor.min(least), factor.max(most))
-            })
+        let platform = &cluster.platform;
+        let speeds = || {
+            cluster
+                .hosts
+                .iter()
+                .map(|&host| platform.host_speed(host).or(cluster.own_speed).unwrap_or(USUAL_SPEED))
         };
-        let (platform, factor_range) = (&cluster.platform, compute_factors.as_ref().map(extremes));
+        let (computation, compute_factors) = match subject {
+            _ if !counts_computation => (Computation::Off, None),
+            Subject::Trace(_) => (Computation::Traced, Some(speeds().map(f64::recip).collect())),
+            Subject::Program { .. } => {
+                let factors = compute_factors(&cluster);
+                let [least, most] =
+                    [f64::min, f64::max].map(|pick| factors.iter().copied().fold(f64::NAN, pick));
+                (Computation::Measured(least, most), Some(factors))
+            }
+        };
+        if counts_computation {
+            warn_of_crowds(&cluster, warn);
+        }
         let hosts: Vec<String> =
             cluster.hosts.iter().map(|&host| platform.host_name(host)).collect();
         let (name, platform_description) = (platform.name().into(), platform.description().into());
 
-        let progress = Arc::new(Progress::default());
-        let shown = progress.clone();
-        let ranks = Ranks::new(
-            program,
-            hosts.len() as u32,
-            isolates_ranks.then(|| "--isolate was given".into()),
-            Arc::new(move || format!("{:.6} s simulated", shown.seconds())),
-        );
-        let ranks = ranks.map_err(|error| format!("cannot prepare the ranks: {error}"))?;
-        let timeline = keeps_timeline.then(|| timeline::Recorder::new(hosts.len()));
-        let observer = timeline.as_ref().map(|timeline| timeline as &dyn Observer);
-        let warn = &|warning| ranks.say(&format!("raddle: {warning}\n"));
+        let progress = keep(Progress::default());
+        let (source, ranks, folded_from) = match subject {
+            Subject::Trace(trace) => (Source::Script(keep(trace)), None, None),
+            Subject::Program { program, isolates_ranks } => {
+                let (folded_from, reason) =
+                    (program.folds_from, isolates_ranks.then(|| "--isolate was given".into()));
+                let shown = Arc::new(move || format!("{:.6} s simulated", progress.seconds()));
+                let ranks = Ranks::new(program, hosts.len() as u32, reason, shown);
+                let ranks =
+                    keep(ranks.map_err(|error| format!("cannot prepare the ranks: {error}"))?);
+                (Source::Program(ranks), Some(ranks), folded_from)
+            }
+        };
+        let writer = trace.map(|path| {
+            TraceWriter::new(&path, speeds())
+                .map_err(|error| format!("cannot write {path:?}: {error}"))
+        });
+        let writer = writer.transpose()?.map(keep);
+        let timeline = keeps_timeline.then(|| keep(timeline::Recorder::new(hosts.len())));
+        let observers: Vec<_> =
+            [timeline.map(|one| one as &dyn Observer), writer.map(|one| one as _)]
+                .into_iter()
+                .flatten()
+                .collect();
+        let observer = (!observers.is_empty()).then(|| keep(observers) as &dyn Observer);
+        let warn = Box::new(move |warning| {
+            ranks.iter().for_each(|ranks| ranks.say(&format!("raddle: {warning}\n")))
+        });
         let outcome = raddle_mpi::simulate(
-            &ranks,
-            Settings { cluster, compute_factors, algorithms, observer, progress: &progress, warn },
+            source,
+            Settings { cluster, compute_factors, algorithms, observer, progress, warn },
         );
-        let output_error = ranks.finish(outcome.failure.is_some()).err();
+        let lost_output = ranks.and_then(|ranks| ranks.finish(outcome.failure.is_some()).err());
+        let lost_trace = writer.and_then(|writer| writer.finish(outcome.failure.is_none()).err());
         Ok(Run {
             timeline: timeline.map(|timeline| timeline.finish(outcome.seconds)),
             outcome,
             platform: name,
             platform_description,
             hosts,
-            compute_factors: factor_range,
-            reason_for_processes: ranks.reason_for_processes().map(str::to_owned),
-            output_error,
+            computation,
+            reason_for_processes: ranks.and_then(Ranks::reason_for_processes).map(str::to_owned),
+            folded_from,
+            losses: lost_output
+                .map(|error| format!("cannot write the ranks' output: {error}"))
+                .into_iter()
+                .chain(lost_trace)
+                .collect(),
         })
     }
 }
 
-fn compute_factors(cluster: &Cluster, warn: &dyn Fn(String)) -> Vec<f64> {
+fn warn_of_crowds(cluster: &Cluster, warn: &dyn Fn(String)) {
     let platform = &cluster.platform;
     let mut hosts = cluster.hosts.clone();
     hosts.sort_unstable();
@@ -99,8 +158,14 @@ fn compute_factors(cluster: &Cluster, warn: &dyn Fn(String)) -> Vec<f64> {
             crowd.len()
         ));
     }
+}
+
+fn compute_factors(cluster: &Cluster) -> Vec<f64> {
     let factor = |&host| {
-        cluster.own_speed.zip(platform.host_speed(host)).map_or(1.0, |(ours, theirs)| ours / theirs)
+        cluster
+            .own_speed
+            .zip(cluster.platform.host_speed(host))
+            .map_or(1.0, |(ours, theirs)| ours / theirs)
     };
     cluster.hosts.iter().map(factor).collect()
 }

@@ -66,8 +66,8 @@ impl Recorder {
     }
 
     /// What is unfinished lasts until `end`.
-    pub(crate) fn finish(self, end: f64) -> Timeline {
-        let State { mut timeline, lanes, under_way } = self.0.into_inner();
+    pub(crate) fn finish(&self, end: f64) -> Timeline {
+        let State { mut timeline, lanes, under_way } = self.0.take();
         for slice in lanes.iter().flat_map(|lane| &lane.open).flatten() {
             let slice = &mut timeline.slices[*slice];
             slice.end = end.max(slice.start);

@@ -1,11 +1,14 @@
 //! Waiting for requests, and testing them.
 
-use raddle_mpi_table::constants::{REQUEST_NULL, UNDEFINED};
+use raddle_mpi_table::Function;
+use raddle_mpi_table::constants::{PROC_NULL, UNDEFINED};
+use raddle_mpi_table::handles::REQUEST_NULL;
 
-use super::{Handle, Int, StatusPointer, nth};
+use super::{Handle, Int, Special, StatusPointer};
 use crate::arguments::natural;
 use crate::errors::Result;
 use crate::handles::Kind;
+use crate::observer::Event;
 use crate::rank::{Park, Rank};
 use crate::traffic::{Request, Role, Stage, Status};
 
@@ -34,7 +37,19 @@ impl List {
     }
 }
 
-impl Rank<'_> {
+fn conclusion(number: u32, request: &Request) -> Event {
+    let Status { source, tag, bytes, is_cancelled, .. } = request.status;
+    match &request.comm {
+        _ if is_cancelled => Event::Other("a cancelled message"),
+        Some(comm) if request.role == Role::Receive && source != PROC_NULL => {
+            let channel = (comm.context.number, tag);
+            Event::Received { request: number, peer: comm.member(source as u32), channel, bytes }
+        }
+        _ => Event::Sent { request: number },
+    }
+}
+
+impl Rank {
     #[inline]
     pub(super) fn existing_request(&self, handle: u32) -> Result<u32> {
         let is_ours = |&number: &u32| {
@@ -60,18 +75,20 @@ impl Rank<'_> {
 
     #[inline(always)]
     pub(crate) fn wait_for(&self, requests: impl IntoIterator<Item = u32>) -> Park {
-        Park(self.traffic().block_on(self.id, requests, u32::MAX))
+        Park(self.traffic().block_on(self.strand, requests, u32::MAX))
     }
 
     async fn wait_for_one_of(&self, list: &List) {
-        if !list.has(self, Stage::Complete) && self.traffic().block_on(self.id, list.numbers(), 1) {
+        if !list.has(self, Stage::Complete)
+            && self.traffic().block_on(self.strand, list.numbers(), 1)
+        {
             Park(true).await;
             self.traffic().stop_awaiting(list.numbers());
         }
     }
 
     /// Whether `is_done`, perhaps after the time of a failed test.
-    async fn test_for(&self, is_done: impl Fn() -> bool) -> bool {
+    pub(crate) async fn test_for(&self, is_done: impl Fn() -> bool) -> bool {
         self.try_twice(self.world.model.test_step, || is_done().then_some(())).await.is_some()
     }
 
@@ -83,10 +100,9 @@ impl Rank<'_> {
         if request.stage == Stage::Inactive {
             return self.set_status(pointer, Status::EMPTY);
         }
-        let outcome = self.report(request, pointer);
-        if request.status.was_detached {
-            self.pay(&self.world.model.receive_overhead, request.status.bytes);
-        }
+        let outcome = self.report(request, pointer, true);
+        self.pay_for_receive(request.status);
+        self.notice(|| conclusion(number, request));
         self.note_progress();
         request.stage = Stage::Inactive;
         if !request.is_persistent {
@@ -96,24 +112,44 @@ impl Rank<'_> {
     }
 
     #[inline]
-    fn report(&self, request: &Request, pointer: StatusPointer) -> Result {
-        let (Status { bytes, source, tag, .. }, room) = (request.status, request.buffer.bytes);
-        self.set_status(pointer, Status { bytes: bytes.min(room), ..request.status })?;
-        if request.role == Role::Receive && bytes > room {
-            let error = error!(
-                ERR_TRUNCATE,
-                "a message of {bytes} bytes from rank {source} (tag {tag}) came for a buffer of {room}"
-            );
-            return Err(error.on(request.comm.clone()));
+    fn report(&self, request: &Request, pointer: StatusPointer, is_last: bool) -> Result {
+        let room = if request.role == Role::Receive { request.buffer.bytes } else { u64::MAX };
+        self.set_status(
+            pointer,
+            Status { bytes: request.status.bytes.min(room), ..request.status },
+        )?;
+        request.check_length()?;
+        request
+            .extra
+            .as_ref()
+            .map_or(Ok(()), |extra| self.report_extra(request, extra, pointer, is_last))
+    }
+
+    /// Reports a request that is not pending, and leaves it as it is.
+    fn look_at(&self, handle: u32, pointer: StatusPointer) -> Result {
+        let (number, traffic) = (self.nullable_request(handle)?, self.traffic());
+        match number.map(|number| &traffic.requests[number]) {
+            Some(request) if request.stage == Stage::Complete => {
+                self.report(request, pointer, false)
+            }
+            _ => self.set_status(pointer, Status::EMPTY),
         }
-        Ok(())
+    }
+
+    #[inline]
+    fn only_looks(&self) -> bool {
+        use Function::*;
+        matches!(
+            self.called(),
+            Request_get_status_all | Request_get_status_any | Request_get_status_some
+        )
     }
 
     /// Also makes `handle` null if its request is gone.
     #[inline]
     fn conclude_handle(&self, handle: &mut u32, status: StatusPointer) -> Result {
-        if *handle == REQUEST_NULL {
-            return self.set_status(status, Status::EMPTY);
+        if *handle == REQUEST_NULL || self.only_looks() {
+            return self.look_at(*handle, status);
         }
         // A list may name a request twice.
         let number = self.existing_request(*handle)?;
@@ -126,7 +162,7 @@ impl Rank<'_> {
     #[inline]
     fn conclude_one(&self, mut handle: u32, request: Handle, status: StatusPointer) -> Result {
         let outcome = self.conclude_handle(&mut handle, status);
-        self.set(request, handle).and(outcome)
+        if self.only_looks() { outcome } else { self.set(request, handle).and(outcome) }
     }
 
     /// The statuses go one after another, whatever the positions.
@@ -139,20 +175,22 @@ impl Rank<'_> {
         let (count, mut errors) = (positions.len(), Vec::new());
         for (index, position) in positions.enumerate() {
             if let Err(error) =
-                self.conclude_handle(&mut list.handles[position], nth(statuses, index))
+                self.conclude_handle(&mut list.handles[position], self.nth(statuses, index))
             {
                 errors.push((index, error));
             }
         }
-        self.set_all(list.pointer, &list.handles)?;
-        if errors.is_empty() {
+        if !self.only_looks() {
+            self.set_all(list.pointer, &list.handles)?;
+        }
+        if errors.is_empty() && !self.has_due.get() {
             return Ok(());
         }
-        (0..count).try_for_each(|index| self.set_status_error(nth(statuses, index), 0))?;
+        (0..count).try_for_each(|index| self.set_status_error(self.nth(statuses, index), 0))?;
         errors.iter().try_for_each(|(index, error)| {
-            self.set_status_error(nth(statuses, *index), error.0.code)
+            self.set_status_error(self.nth(statuses, *index), error.0.code)
         })?;
-        let mut first = errors.swap_remove(0).1;
+        let Some((_, mut first)) = errors.into_iter().next() else { return Ok(()) };
         first.0.code = raddle_mpi_table::classes::ERR_IN_STATUS;
         Err(first)
     }
@@ -204,7 +242,7 @@ impl Rank<'_> {
 }
 
 #[inline(always)]
-pub(crate) async fn wait(rank: &Rank<'_>, request: Handle, status: StatusPointer) -> Result {
+pub(crate) async fn wait(rank: &Rank, request: Handle, status: StatusPointer) -> Result {
     let handle = rank.get(request)?;
     rank.wait_for(rank.nullable_request(handle)?).await;
     rank.conclude_one(handle, request, status)
@@ -212,7 +250,7 @@ pub(crate) async fn wait(rank: &Rank<'_>, request: Handle, status: StatusPointer
 
 #[inline(always)]
 pub(crate) async fn waitall(
-    rank: &Rank<'_>,
+    rank: &Rank,
     count: i32,
     requests: Handle,
     statuses: StatusPointer,
@@ -223,7 +261,7 @@ pub(crate) async fn waitall(
 }
 
 pub(crate) async fn waitany(
-    rank: &Rank<'_>,
+    rank: &Rank,
     count: i32,
     requests: Handle,
     index: Int,
@@ -235,7 +273,7 @@ pub(crate) async fn waitany(
 }
 
 pub(crate) async fn waitsome(
-    rank: &Rank<'_>,
+    rank: &Rank,
     count: i32,
     requests: Handle,
     done: Int,
@@ -247,12 +285,7 @@ pub(crate) async fn waitsome(
     rank.conclude_some(list, done, indices, statuses)
 }
 
-pub(crate) async fn test(
-    rank: &Rank<'_>,
-    request: Handle,
-    flag: Int,
-    status: StatusPointer,
-) -> Result {
+pub(crate) async fn test(rank: &Rank, request: Handle, flag: Int, status: StatusPointer) -> Result {
     let handle = rank.get(request)?;
     if rank.test_one(rank.nullable_request(handle)?, flag).await? {
         rank.conclude_one(handle, request, status)
@@ -262,23 +295,20 @@ pub(crate) async fn test(
 }
 
 pub(crate) async fn request_get_status(
-    rank: &Rank<'_>,
+    rank: &Rank,
     handle: u32,
     flag: Int,
     status: StatusPointer,
 ) -> Result {
-    let number = rank.nullable_request(handle)?;
-    rank.test_one(number, flag).await?;
-    let traffic = rank.traffic();
-    match number.map(|number| &traffic.requests[number]) {
-        Some(request) if request.stage == Stage::Pending => Ok(()),
-        Some(request) if request.stage == Stage::Complete => rank.report(request, status),
-        _ => rank.set_status(status, Status::EMPTY),
+    if rank.test_one(rank.nullable_request(handle)?, flag).await? {
+        rank.look_at(handle, status)
+    } else {
+        Ok(())
     }
 }
 
 pub(crate) async fn testall(
-    rank: &Rank<'_>,
+    rank: &Rank,
     count: i32,
     requests: Handle,
     flag: Int,
@@ -291,7 +321,7 @@ pub(crate) async fn testall(
 }
 
 pub(crate) async fn testany(
-    rank: &Rank<'_>,
+    rank: &Rank,
     count: i32,
     requests: Handle,
     index: Int,
@@ -306,7 +336,7 @@ pub(crate) async fn testany(
 }
 
 pub(crate) async fn testsome(
-    rank: &Rank<'_>,
+    rank: &Rank,
     count: i32,
     requests: Handle,
     done: Int,
@@ -318,21 +348,24 @@ pub(crate) async fn testsome(
     rank.conclude_some(list, done, indices, statuses)
 }
 
-pub(crate) async fn cancel(rank: &Rank<'_>, request: Handle) -> Result {
+pub(crate) async fn cancel(rank: &Rank, request: Handle) -> Result {
     let number = rank.existing_request(rank.get(request)?)?;
-    let mut traffic = rank.traffic();
-    if traffic.requests[number].stage == Stage::Pending {
-        traffic.cancel(number);
+    let is_pending = rank.traffic().requests[number].stage == Stage::Pending;
+    if let Some(Special::Generalized(callbacks)) = rank.special(number) {
+        return callbacks.cancel(rank, !is_pending).await;
+    }
+    if is_pending {
+        rank.traffic().cancel(number);
     }
     Ok(())
 }
 
 pub(crate) fn request_free(rank: &Rank, request: Handle) -> Result {
     let number = rank.existing_request(rank.get(request)?)?;
-    let requests = &mut rank.traffic().requests;
-    match requests[number].stage {
-        Stage::Pending => requests[number].is_freed = true,
-        _ => _ = requests.remove(number),
+    if rank.traffic().requests[number].stage == Stage::Pending {
+        rank.traffic().requests[number].is_freed = true;
+    } else {
+        rank.release(number);
     }
     rank.set(request, REQUEST_NULL)
 }

@@ -4,7 +4,10 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use raddle_datatypes::{Axis, Block, DEEPEST, Datatype, Distribution, TooLarge, array_part};
+use raddle_mpi_table::Meaning;
 use raddle_mpi_table::constants::*;
+use raddle_mpi_table::datatypes::named;
+use raddle_mpi_table::handles::DATATYPE_NULL;
 
 use super::{Handle, Int, Long};
 use crate::arguments::{Argument, natural};
@@ -21,162 +24,170 @@ impl From<TooLarge> for Error {
     }
 }
 
-impl Rank<'_> {
+/// Arguments of a constructor, by where `MPI_Type_get_contents` gives them.
+enum Given<'a> {
+    Integers(&'a [i32]),
+    Constants(Family, &'a [i32]),
+    /// These two are large counts if the function was for those.
+    Counts(&'a [i64]),
+    Addresses(&'a [i64]),
+}
+
+use Given::*;
+
+impl Rank {
     fn derive(
         &self,
         layout: Datatype,
-        combiner: Combiner,
-        integers: &[&[i32]],
-        addresses: &[i64],
+        combiner: i32,
+        arguments: &[Given],
         types: Vec<Type>,
     ) -> Result<u32> {
-        let recipe =
-            Recipe { combiner, integers: integers.concat(), addresses: addresses.into(), types };
+        let mut recipe = Recipe {
+            combiner,
+            integers: Vec::new(),
+            addresses: Vec::new(),
+            counts: Vec::new(),
+            types,
+        };
+        for given in arguments {
+            match *given {
+                Integers(values) => {
+                    recipe.integers.extend(values.iter().map(|&value| i64::from(value)))
+                }
+                Constants(family, values) => {
+                    recipe.integers.extend(
+                        values.iter().map(|&value| {
+                            self.outward(Meaning::Named(family), value as u64) as i64
+                        }),
+                    );
+                }
+                Counts(values) | Addresses(values) if self.is_large.get() => {
+                    recipe.counts.extend(values)
+                }
+                Counts(values) => recipe.integers.extend(values),
+                Addresses(values) => recipe.addresses.extend(values),
+            }
+        }
         self.objects().types.insert(Rc::new(Derived {
             layout: Rc::new(layout),
             recipe,
             is_committed: Cell::new(false),
         }))
     }
+
+    /// The first of `kinds` that has the precision and the range.
+    fn give_kind(
+        &self,
+        combiner: i32,
+        needed: &[i32],
+        kinds: &[(&str, [i32; 2])],
+        new: Handle,
+    ) -> Result {
+        let key: Vec<i64> = [combiner].iter().chain(needed).map(|&value| value.into()).collect();
+        let known = self.objects().kinds.get(&key).copied();
+        if let Some(handle) = known {
+            return self.set(new, handle);
+        }
+        let kind =
+            kinds.iter().find(|(_, has)| needed.iter().zip(has).all(|(needed, has)| needed <= has));
+        let basic = kind
+            .and_then(|kind| named(kind.0))
+            .ok_or_else(|| error!(ERR_ARG, "no kind has that precision and range"))?;
+        let handle = self.derive(
+            Datatype::clone(&*self.committed(basic)?),
+            combiner,
+            &[Integers(needed)],
+            Vec::new(),
+        )?;
+        let mut objects = self.objects();
+        objects.types.get(handle).expect("it was just made").is_committed.set(true);
+        objects.kinds.insert(key, handle);
+        self.set(new, handle)
+    }
 }
 
-fn count_of(count: i32) -> Result<usize> {
+fn count_of(count: i64) -> Result<usize> {
     ensure!(count >= 0, ERR_COUNT, "the count is {count}");
     Ok(count as usize)
 }
 
-fn block(place: i64, length: i32, old: &Type) -> Result<Block> {
+fn block(place: i64, length: i64, old: &Type) -> Result<Block> {
     Ok(Block {
         place,
         count: natural(length, "a block's length")? as u64,
         inner: old.layout.clone(),
+        is_scaled: false,
     })
 }
 
-fn in_bytes(items: i32, old: &Type) -> Result<i64> {
-    Ok(old.layout.extent().checked_mul(items.into()).ok_or(TooLarge)?)
+fn in_bytes(items: i64, old: &Type) -> Result<i64> {
+    Ok(old.layout.extent().checked_mul(items).ok_or(TooLarge)?)
 }
 
-fn strided(count: i32, length: i32, stride: i64, old: &Type) -> Result<Datatype> {
-    Ok(Datatype::of(vec![block(0, length, old)?], count_of(count)? as u64, stride)?)
+/// If it `is_scaled`, the stride is in the old datatype's extents.
+fn strided(count: i64, length: i64, stride: i64, old: &Type, is_scaled: bool) -> Result<Datatype> {
+    let stride = if is_scaled { in_bytes(stride, old)? } else { stride };
+    Ok(Datatype::of(
+        vec![Block { is_scaled, ..block(0, length, old)? }],
+        count_of(count)? as u64,
+        stride,
+    )?)
 }
 
 fn listed(
-    lengths: impl IntoIterator<Item = i32>,
-    places: impl IntoIterator<Item = Result<i64>>,
+    lengths: impl IntoIterator<Item = i64>,
+    places: &[i64],
     old: &Type,
+    is_scaled: bool,
 ) -> Result<Datatype> {
-    let blocks = lengths.into_iter().zip(places).map(|(length, place)| block(place?, length, old));
-    Ok(Datatype::of(blocks.collect::<Result<_>>()?, 1, 0)?)
+    let block = |(length, &place)| {
+        Ok(Block {
+            is_scaled,
+            ..block(if is_scaled { in_bytes(place, old)? } else { place }, length, old)?
+        })
+    };
+    Ok(Datatype::of(lengths.into_iter().zip(places).map(block).collect::<Result<_>>()?, 1, 0)?)
 }
 
-pub(crate) fn type_contiguous(rank: &Rank, count: i32, old: Type, new: Handle) -> Result {
-    let layout = strided(1, count_of(count)? as i32, 0, &old)?;
-    rank.set(new, rank.derive(layout, Combiner::Contiguous, &[&[count]], &[], vec![old])?)
+pub(crate) fn type_contiguous(rank: &Rank, count: i64, old: Type, new: Handle) -> Result {
+    let layout = strided(1, count_of(count)? as i64, 0, &old, true)?;
+    rank.set(new, rank.derive(layout, COMBINER_CONTIGUOUS, &[Counts(&[count])], vec![old])?)
 }
 
-pub(crate) fn type_vector(
-    rank: &Rank,
-    count: i32,
-    length: i32,
-    stride: i32,
-    old: Type,
-    new: Handle,
-) -> Result {
-    let layout = strided(count, length, in_bytes(stride, &old)?, &old)?;
-    rank.set(
-        new,
-        rank.derive(layout, Combiner::Vector, &[&[count, length, stride]], &[], vec![old])?,
-    )
+/// Each takes its places in extents, and has a twin that takes them in bytes.
+macro_rules! twins {
+    ($($vector:ident $indexed:ident $block:ident: $places:ident $is_scaled:literal $combiners:expr;)*) => {$(
+        pub(crate) fn $vector(rank: &Rank, count: i64, length: i64, stride: i64, old: Type, new: Handle) -> Result {
+            let layout = strided(count, length, stride, &old, $is_scaled)?;
+            rank.set(new, rank.derive(layout, $combiners[0], &[Counts(&[count, length]), $places(&[stride])], vec![old])?)
+        }
+
+        pub(crate) fn $indexed(rank: &Rank, count: i64, lengths: Long, places: Long, old: Type, new: Handle) -> Result {
+            let (lengths, places) = (rank.get_all(lengths, count_of(count)?)?, rank.get_all(places, count as usize)?);
+            let layout = listed(lengths.iter().copied(), &places, &old, $is_scaled)?;
+            rank.set(new, rank.derive(layout, $combiners[1], &[Counts(&[count]), Counts(&lengths), $places(&places)], vec![old])?)
+        }
+
+        pub(crate) fn $block(rank: &Rank, count: i64, length: i64, places: Long, old: Type, new: Handle) -> Result {
+            let places = rank.get_all(places, count_of(count)?)?;
+            let layout = listed(std::iter::repeat(length), &places, &old, $is_scaled)?;
+            rank.set(new, rank.derive(layout, $combiners[2], &[Counts(&[count, length]), $places(&places)], vec![old])?)
+        }
+    )*};
 }
 
-pub(crate) fn type_create_hvector(
-    rank: &Rank,
-    count: i32,
-    length: i32,
-    stride: i64,
-    old: Type,
-    new: Handle,
-) -> Result {
-    let layout = strided(count, length, stride, &old)?;
-    rank.set(
-        new,
-        rank.derive(layout, Combiner::Hvector, &[&[count, length]], &[stride], vec![old])?,
-    )
-}
-
-pub(crate) fn type_indexed(
-    rank: &Rank,
-    count: i32,
-    lengths: Int,
-    places: Int,
-    old: Type,
-    new: Handle,
-) -> Result {
-    let (lengths, places) =
-        (rank.get_all(lengths, count_of(count)?)?, rank.get_all(places, count as usize)?);
-    let layout =
-        listed(lengths.iter().copied(), places.iter().map(|&place| in_bytes(place, &old)), &old)?;
-    rank.set(
-        new,
-        rank.derive(layout, Combiner::Indexed, &[&[count], &lengths, &places], &[], vec![old])?,
-    )
-}
-
-pub(crate) fn type_create_hindexed(
-    rank: &Rank,
-    count: i32,
-    lengths: Int,
-    places: Long,
-    old: Type,
-    new: Handle,
-) -> Result {
-    let (lengths, places) =
-        (rank.get_all(lengths, count_of(count)?)?, rank.get_all(places, count as usize)?);
-    let layout = listed(lengths.iter().copied(), places.iter().copied().map(Ok), &old)?;
-    rank.set(
-        new,
-        rank.derive(layout, Combiner::Hindexed, &[&[count], &lengths], &places, vec![old])?,
-    )
-}
-
-pub(crate) fn type_create_indexed_block(
-    rank: &Rank,
-    count: i32,
-    length: i32,
-    places: Int,
-    old: Type,
-    new: Handle,
-) -> Result {
-    let places = rank.get_all(places, count_of(count)?)?;
-    let layout =
-        listed(std::iter::repeat(length), places.iter().map(|&place| in_bytes(place, &old)), &old)?;
-    rank.set(
-        new,
-        rank.derive(layout, Combiner::IndexedBlock, &[&[count, length], &places], &[], vec![old])?,
-    )
-}
-
-pub(crate) fn type_create_hindexed_block(
-    rank: &Rank,
-    count: i32,
-    length: i32,
-    places: Long,
-    old: Type,
-    new: Handle,
-) -> Result {
-    let places = rank.get_all(places, count_of(count)?)?;
-    let layout = listed(std::iter::repeat(length), places.iter().copied().map(Ok), &old)?;
-    rank.set(
-        new,
-        rank.derive(layout, Combiner::HindexedBlock, &[&[count, length]], &places, vec![old])?,
-    )
+twins! {
+    type_vector type_indexed type_create_indexed_block:
+        Counts true [COMBINER_VECTOR, COMBINER_INDEXED, COMBINER_INDEXED_BLOCK];
+    type_create_hvector type_create_hindexed type_create_hindexed_block:
+        Addresses false [COMBINER_HVECTOR, COMBINER_HINDEXED, COMBINER_HINDEXED_BLOCK];
 }
 
 pub(crate) fn type_create_struct(
     rank: &Rank,
-    count: i32,
-    lengths: Int,
+    count: i64,
+    lengths: Long,
     places: Long,
     olds: Handle,
     new: Handle,
@@ -190,7 +201,15 @@ pub(crate) fn type_create_struct(
     let olds = olds.collect::<Result<Vec<_>>>()?;
     let blocks = (0..olds.len()).map(|index| block(places[index], lengths[index], &olds[index]));
     let layout = Datatype::structure(blocks.collect::<Result<_>>()?)?;
-    rank.set(new, rank.derive(layout, Combiner::Struct, &[&[count], &lengths], &places, olds)?)
+    rank.set(
+        new,
+        rank.derive(
+            layout,
+            COMBINER_STRUCT,
+            &[Counts(&[count]), Counts(&lengths), Addresses(&places)],
+            olds,
+        )?,
+    )
 }
 
 pub(crate) fn type_create_resized(
@@ -200,27 +219,50 @@ pub(crate) fn type_create_resized(
     extent: i64,
     new: Handle,
 ) -> Result {
-    rank.set(
-        new,
-        rank.derive(
-            old.layout.resized(lower, extent)?,
-            Combiner::Resized,
-            &[],
-            &[lower, extent],
-            vec![old],
-        )?,
-    )
+    let layout = old.layout.resized(lower, extent)?;
+    rank.set(new, rank.derive(layout, COMBINER_RESIZED, &[Addresses(&[lower, extent])], vec![old])?)
 }
 
-pub(crate) async fn type_dup(rank: &Rank<'_>, old: Type, new: Handle) -> Result {
-    let handle =
-        rank.derive(Datatype::clone(&old.layout), Combiner::Dup, &[], &[], vec![old.clone()])?;
+pub(crate) async fn type_dup(rank: &Rank, old: Type, new: Handle) -> Result {
+    let handle = rank.derive(Datatype::clone(&old.layout), COMBINER_DUP, &[], vec![old.clone()])?;
     let is_committed = old.derived.is_none_or(|derived| derived.is_committed.get());
     rank.objects().types.get(handle).expect("it was just made").is_committed.set(is_committed);
-    let outcome = rank
-        .copy_attributes(&rank.type_labels(old.handle), old.handle, &rank.type_labels(handle))
-        .await;
+    let outcome =
+        rank.copy_attributes(&rank.type_bearer(old.handle), &rank.type_bearer(handle)).await;
     rank.set(new, if outcome.is_ok() { handle } else { DATATYPE_NULL }).and(outcome)
+}
+
+pub(crate) fn type_create_f90_integer(rank: &Rank, range: i32, new: Handle) -> Result {
+    let kinds = [
+        ("INTEGER1", [2, 0]),
+        ("INTEGER2", [4, 0]),
+        ("INTEGER4", [9, 0]),
+        ("INTEGER8", [18, 0]),
+        ("INTEGER16", [38, 0]),
+    ];
+    rank.give_kind(COMBINER_F90_INTEGER, &[range], &kinds, new)
+}
+
+/// The decimal digits and the range of `float`, `double`, `long double` and quadruple precision.
+const REALS: [[i32; 2]; 4] = [[6, 37], [15, 307], [18, 4931], [33, 4931]];
+
+pub(crate) fn type_create_f90_real(rank: &Rank, precision: i32, range: i32, new: Handle) -> Result {
+    let kinds: Vec<_> =
+        ["REAL4", "REAL8", "LONG_DOUBLE", "REAL16"].into_iter().zip(REALS).collect();
+    rank.give_kind(COMBINER_F90_REAL, &[precision, range], &kinds, new)
+}
+
+pub(crate) fn type_create_f90_complex(
+    rank: &Rank,
+    precision: i32,
+    range: i32,
+    new: Handle,
+) -> Result {
+    let kinds: Vec<_> = ["COMPLEX8", "COMPLEX16", "C_LONG_DOUBLE_COMPLEX", "COMPLEX32"]
+        .into_iter()
+        .zip(REALS)
+        .collect();
+    rank.give_kind(COMBINER_F90_COMPLEX, &[precision, range], &kinds, new)
 }
 
 /// The axes are in the order of the arguments.
@@ -239,9 +281,9 @@ fn array(old: &Type, order: i32, mut axes: Vec<Axis>) -> Result<Datatype> {
 pub(crate) fn type_create_subarray(
     rank: &Rank,
     dimensions: i32,
-    sizes: Int,
-    subsizes: Int,
-    starts: Int,
+    sizes: Long,
+    subsizes: Long,
+    starts: Long,
     order: i32,
     old: Type,
     new: Handle,
@@ -260,16 +302,14 @@ pub(crate) fn type_create_subarray(
         })
     };
     let layout = array(&old, order, (0..sizes.len()).map(axis).collect::<Result<_>>()?)?;
-    rank.set(
-        new,
-        rank.derive(
-            layout,
-            Combiner::Subarray,
-            &[&[dimensions], &sizes, &subsizes, &starts, &[order]],
-            &[],
-            vec![old],
-        )?,
-    )
+    let given = [
+        Integers(&[dimensions]),
+        Counts(&sizes),
+        Counts(&subsizes),
+        Counts(&starts),
+        Constants(Family::Order, &[order]),
+    ];
+    rank.set(new, rank.derive(layout, COMBINER_SUBARRAY, &given, vec![old])?)
 }
 
 pub(crate) fn type_create_darray(
@@ -277,7 +317,7 @@ pub(crate) fn type_create_darray(
     processes: i32,
     process: i32,
     dimensions: i32,
-    sizes: Int,
+    sizes: Long,
     kinds: Int,
     blocks: Int,
     grid: Int,
@@ -291,9 +331,10 @@ pub(crate) fn type_create_darray(
         ERR_ARG,
         "there is no rank {process} among {processes}"
     );
-    let [sizes, kinds, blocks, grid] =
-        [sizes, kinds, blocks, grid].map(|array| rank.get_all(array, dimensions as usize));
-    let (sizes, kinds, blocks, grid) = (sizes?, kinds?, blocks?, grid?);
+    let [kinds, blocks, grid] =
+        [kinds, blocks, grid].map(|array| rank.get_all(array, dimensions as usize));
+    let (sizes, kinds, blocks, grid) =
+        (rank.get_all(sizes, dimensions as usize)?, kinds?, blocks?, grid?);
     let product = grid
         .iter()
         .try_fold(1i32, |product, &width| product.checked_mul(width).filter(|_| width > 0));
@@ -324,7 +365,13 @@ pub(crate) fn type_create_darray(
         })
     };
     let layout = array(&old, order, (0..sizes.len()).map(axis).collect::<Result<_>>()?)?;
-    let integers =
-        [&[processes, process, dimensions], &sizes[..], &kinds, &blocks, &grid, &[order]];
-    rank.set(new, rank.derive(layout, Combiner::Darray, &integers, &[], vec![old])?)
+    let given = [
+        Integers(&[processes, process, dimensions]),
+        Counts(&sizes),
+        Constants(Family::Distribution, &kinds),
+        Constants(Family::BlockLength, &blocks),
+        Integers(&grid),
+        Constants(Family::Order, &[order]),
+    ];
+    rank.set(new, rank.derive(layout, COMBINER_DARRAY, &given, vec![old])?)
 }

@@ -1,13 +1,48 @@
-//! Using datatypes: committing, freeing, asking about them, and packing.
+//! Using datatypes: committing and freeing them, and asking about them.
 
 use raddle_mpi_table::constants::*;
-use raddle_mpi_table::datatypes::PREDEFINED;
+use raddle_mpi_table::datatypes::{PREDEFINED, Predefined, named};
+use raddle_mpi_table::handles::DATATYPE_NULL;
 
-use super::{Comm, Handle, Int, Long, or_undefined};
-use crate::arguments::{Argument, Pointer, natural};
+use super::{Handle, Int, Long};
+use crate::arguments::Argument;
 use crate::errors::Result;
 use crate::rank::Rank;
-use crate::types::Type;
+use crate::types::{Recipe, Type};
+
+impl Rank {
+    /// One that the program must free, unless the datatype is predefined.
+    pub(super) fn new_handle_of(&self, datatype: &Type) -> Result<u32> {
+        let derived = datatype.derived.clone().filter(|_| !datatype.is_permanent());
+        derived.map_or(Ok(datatype.handle), |derived| self.objects().types.insert(derived))
+    }
+}
+
+impl Type {
+    fn is_permanent(&self) -> bool {
+        let combiner = self.recipe().map(|recipe| recipe.combiner);
+        matches!(
+            combiner,
+            None | Some(COMBINER_F90_INTEGER | COMBINER_F90_REAL | COMBINER_F90_COMPLEX)
+        )
+    }
+
+    fn recipe(&self) -> Option<&Recipe> {
+        self.derived.as_ref().map(|derived| &derived.recipe)
+    }
+
+    /// Of its integers, addresses, large counts and datatypes.
+    fn lengths(&self) -> [i64; 4] {
+        let lengths = |recipe: &Recipe| {
+            [recipe.integers.len(), recipe.addresses.len(), recipe.counts.len(), recipe.types.len()]
+        };
+        self.recipe().map_or([0; 4], lengths).map(|length| length as i64)
+    }
+
+    fn combiner(&self) -> i32 {
+        self.recipe().map_or(COMBINER_NAMED, |recipe| recipe.combiner)
+    }
+}
 
 pub(crate) fn type_commit(rank: &Rank, datatype: Handle) -> Result {
     Type::from_word(rank.get(datatype)?.into(), rank)?
@@ -16,23 +51,19 @@ pub(crate) fn type_commit(rank: &Rank, datatype: Handle) -> Result {
     Ok(())
 }
 
-pub(crate) async fn type_free(rank: &Rank<'_>, datatype: Handle) -> Result {
-    let Type { handle, derived, .. } = Type::from_word(rank.get(datatype)?.into(), rank)?;
-    ensure!(derived.is_some(), ERR_TYPE, "a predefined datatype cannot be freed");
-    let labels = rank.objects().type_labels.get(&handle).cloned();
-    if let Some(labels) = labels {
-        rank.delete_attributes(&labels, handle).await?;
+pub(crate) async fn type_free(rank: &Rank, datatype: Handle) -> Result {
+    let freed = Type::from_word(rank.get(datatype)?.into(), rank)?;
+    ensure!(!freed.is_permanent(), ERR_TYPE, "a predefined datatype cannot be freed");
+    let handle = freed.handle;
+    if rank.objects().type_labels.contains_key(&handle) {
+        rank.delete_attributes(&rank.type_bearer(handle)).await?;
         rank.objects().type_labels.remove(&handle);
     }
     rank.objects().types.remove(handle);
     rank.set(datatype, DATATYPE_NULL)
 }
 
-pub(crate) fn type_size(rank: &Rank, datatype: Type, size: Int) -> Result {
-    rank.set(size, or_undefined(Some(datatype.layout.size())))
-}
-
-pub(crate) fn type_size_x(rank: &Rank, datatype: Type, size: Long) -> Result {
+pub(crate) fn type_size(rank: &Rank, datatype: Type, size: Long) -> Result {
     rank.set(size, datatype.layout.size() as i64)
 }
 
@@ -72,21 +103,32 @@ pub(crate) fn type_get_envelope(
     types: Int,
     combiner: Int,
 ) -> Result {
-    let values = datatype.derived.as_ref().map(|derived| &derived.recipe).map_or(
-        [0, 0, 0, Combiner::Named as usize],
-        |recipe| {
-            [
-                recipe.integers.len(),
-                recipe.addresses.len(),
-                recipe.types.len(),
-                recipe.combiner as usize,
-            ]
-        },
+    let lengths = datatype.lengths();
+    ensure!(
+        lengths[2] == 0,
+        ERR_OTHER,
+        "the datatype has large counts; use MPI_Type_get_envelope_c"
     );
-    [integers, addresses, types, combiner]
+    [(integers, 0), (addresses, 1), (types, 3)]
         .into_iter()
-        .zip(values)
-        .try_for_each(|(pointer, value)| rank.set(pointer, value as i32))
+        .try_for_each(|(pointer, index)| rank.set(pointer, lengths[index] as i32))?;
+    rank.set(combiner, datatype.combiner())
+}
+
+pub(crate) fn type_get_envelope_c(
+    rank: &Rank,
+    datatype: Type,
+    integers: Long,
+    addresses: Long,
+    counts: Long,
+    types: Long,
+    combiner: Int,
+) -> Result {
+    [integers, addresses, counts, types]
+        .into_iter()
+        .zip(datatype.lengths())
+        .try_for_each(|(pointer, length)| rank.set(pointer, length))?;
+    rank.set(combiner, datatype.combiner())
 }
 
 pub(crate) fn type_get_contents(
@@ -99,26 +141,65 @@ pub(crate) fn type_get_contents(
     addresses: Long,
     types: Handle,
 ) -> Result {
-    let derived = datatype
-        .derived
+    type_get_contents_c(
+        rank,
+        datatype,
+        most_integers.into(),
+        most_addresses.into(),
+        0,
+        most_types.into(),
+        integers,
+        addresses,
+        Long::new(0),
+        types,
+    )
+}
+
+pub(crate) fn type_get_contents_c(
+    rank: &Rank,
+    datatype: Type,
+    most_integers: i64,
+    most_addresses: i64,
+    most_counts: i64,
+    most_types: i64,
+    integers: Int,
+    addresses: Long,
+    counts: Long,
+    types: Handle,
+) -> Result {
+    let recipe = datatype
+        .recipe()
         .ok_or_else(|| error!(ERR_TYPE, "a predefined datatype has no contents"))?;
-    let recipe = &derived.recipe;
-    let lengths = [
-        (recipe.integers.len(), most_integers),
-        (recipe.addresses.len(), most_addresses),
-        (recipe.types.len(), most_types),
-    ];
+    let rooms = [most_integers, most_addresses, most_counts, most_types];
     ensure!(
-        lengths.iter().all(|&(length, room)| length as i64 <= room.into()),
+        datatype.lengths().into_iter().zip(rooms).all(|(length, room)| length <= room),
         ERR_ARG,
         "an array is too short"
     );
-    let handle = |part: &Type| {
-        part.derived.clone().map_or(Ok(part.handle), |derived| rank.objects().types.insert(derived))
-    };
-    rank.set_all(integers, &recipe.integers)?;
+    rank.set_all(
+        integers,
+        &recipe.integers.iter().map(|&integer| integer as i32).collect::<Vec<_>>(),
+    )?;
     rank.set_all(addresses, &recipe.addresses)?;
-    rank.set_all(types, &recipe.types.iter().map(handle).collect::<Result<Vec<_>>>()?)
+    rank.set_all(counts, &recipe.counts)?;
+    rank.set_all(
+        types,
+        &recipe.types.iter().map(|part| rank.new_handle_of(part)).collect::<Result<Vec<_>>>()?,
+    )
+}
+
+/// Only the named pairs exist.
+pub(crate) fn type_get_value_index(rank: &Rank, value: Type, index: Type, pair: Handle) -> Result {
+    let name = |datatype: &Type| {
+        PREDEFINED.iter().find(|entry| entry.0.mpich == datatype.handle).map(|entry| entry.0.name)
+    };
+    let found = name(&value).zip(name(&index)).and_then(|(value, index)| {
+        let name = if value == index { format!("2{value}") } else { format!("{value}_{index}") };
+        PREDEFINED
+            .iter()
+            .find(|entry| entry.0.name == name && matches!(entry.1, Predefined::Pair(..)))
+    });
+    rank.set(pair, found.map_or(DATATYPE_NULL, |entry| entry.0.mpich))
 }
 
 pub(crate) fn type_match_size(rank: &Rank, class: i32, size: i32, datatype: Handle) -> Result {
@@ -128,62 +209,9 @@ pub(crate) fn type_match_size(rank: &Rank, class: i32, size: i32, datatype: Hand
         TYPECLASS_COMPLEX => format!("COMPLEX{size}"),
         _ => return Err(error!(ERR_ARG, "there is no class {class} of datatypes")),
     };
-    let found = PREDEFINED.iter().find(|entry| entry.1 == name);
     rank.set(
         datatype,
-        found.ok_or_else(|| error!(ERR_ARG, "no datatype of that class has {size} bytes"))?.0,
+        named(&name)
+            .ok_or_else(|| error!(ERR_ARG, "no datatype of that class has {size} bytes"))?,
     )
-}
-
-/// Where the next `bytes` of a packed buffer are. It moves the position past them.
-fn claim(rank: &Rank, packed: u64, size: i32, position: Int, bytes: u64) -> Result<Pointer<u8>> {
-    let start = natural(rank.get(position)?, "the position")?;
-    let end = start as u64 + bytes;
-    ensure!(
-        end <= natural(size, "the size")? as u64,
-        ERR_ARG,
-        "{bytes} bytes at position {start} do not fit in {size}"
-    );
-    rank.set(position, end as i32)?;
-    Ok(Pointer::new(packed).at(start))
-}
-
-pub(crate) fn pack(
-    rank: &Rank,
-    address: u64,
-    count: i32,
-    datatype: u32,
-    packed: u64,
-    size: i32,
-    position: Int,
-    _: Comm,
-) -> Result {
-    let buffer = rank.buffer(address, count, datatype)?;
-    rank.set_all(claim(rank, packed, size, position, buffer.bytes)?, &rank.pack(&buffer)?)
-}
-
-pub(crate) fn unpack(
-    rank: &Rank,
-    packed: u64,
-    size: i32,
-    position: Int,
-    address: u64,
-    count: i32,
-    datatype: u32,
-    _: Comm,
-) -> Result {
-    let buffer = rank.buffer(address, count, datatype)?;
-    let mut data = vec![0; buffer.bytes.min(i32::MAX as u64) as usize];
-    let start = claim(rank, packed, size, position, buffer.bytes)?;
-    crate::buffer::Buffer::run(start.address, buffer.bytes).read(
-        rank.world.host,
-        rank.id,
-        &mut data,
-    )?;
-    rank.unpack(&buffer, &data)
-}
-
-pub(crate) fn pack_size(rank: &Rank, count: i32, datatype: Type, _: Comm, size: Int) -> Result {
-    ensure!(count >= 0, ERR_COUNT, "the count is {count}");
-    rank.set(size, or_undefined(datatype.layout.size().checked_mul(count as u64)))
 }

@@ -3,17 +3,27 @@
 use std::cmp::Reverse;
 use std::rc::Rc;
 
-use raddle_mpi_table::constants::{CART, PROC_NULL, UNDEFINED};
+use raddle_mpi_table::constants::{PROC_NULL, UNDEFINED};
 
 use super::{Comm, Handle, Int};
-use crate::comm::Dimension;
+use crate::comm::{self, Dimension, Topology};
 use crate::errors::Result;
 use crate::rank::Rank;
 
-fn grid_of(comm: &Comm) -> Result<&[Dimension]> {
-    comm.grid
-        .as_deref()
-        .ok_or_else(|| error!(ERR_TOPOLOGY, "the communicator has no Cartesian topology"))
+impl comm::Comm {
+    pub(crate) fn grid(&self) -> Result<&[Dimension]> {
+        match self.topology.as_deref() {
+            Some(Topology::Grid(grid)) => Ok(grid),
+            _ => Err(error!(ERR_TOPOLOGY, "the communicator has no Cartesian topology")),
+        }
+    }
+}
+
+/// The rank that is `distance` from `own` in one direction.
+pub(super) fn shifted(grid: &[Dimension], own: u32, direction: usize, distance: i64) -> i32 {
+    let mut place: Vec<i64> = coordinates(grid, own).into_iter().map(i64::from).collect();
+    place[direction] += distance;
+    rank_at(grid.iter().zip(place)).unwrap_or(PROC_NULL)
 }
 
 /// The last varies fastest.
@@ -33,7 +43,7 @@ fn rank_at<'a>(mut places: impl Iterator<Item = (&'a Dimension, i64)>) -> Option
     })
 }
 
-impl Rank<'_> {
+impl Rank {
     /// Also says whether this rank is in it.
     fn read_grid(
         &self,
@@ -41,7 +51,8 @@ impl Rank<'_> {
         dimensions: i32,
         sizes: Int,
         periods: Int,
-    ) -> Result<(Rc<[Dimension]>, bool)> {
+    ) -> Result<(Vec<Dimension>, bool)> {
+        comm.check_intra()?;
         ensure!(dimensions >= 0, ERR_DIMS, "there are {dimensions} dimensions");
         let (sizes, periods) = (
             self.get_all(sizes, dimensions as usize)?,
@@ -64,7 +75,7 @@ impl Rank<'_> {
 }
 
 pub(crate) async fn cart_create(
-    rank: &Rank<'_>,
+    rank: &Rank,
     comm: Comm,
     dimensions: i32,
     sizes: Int,
@@ -74,7 +85,7 @@ pub(crate) async fn cart_create(
 ) -> Result {
     let (grid, is_inside) = rank.read_grid(&comm, dimensions, sizes, periods)?;
     let founded = rank.found(&comm, is_inside.then_some(0), 0, false).await?;
-    rank.give_comm(rank.adopt(&comm, founded, Some(grid))?, new)
+    rank.give_comm(rank.adopt(&comm, founded, Some(Rc::new(Topology::Grid(grid))))?, new)
 }
 
 pub(crate) fn cart_map(
@@ -89,8 +100,8 @@ pub(crate) fn cart_map(
     rank.set(mapped, if is_inside { comm.rank as i32 } else { UNDEFINED })
 }
 
-pub(crate) async fn cart_sub(rank: &Rank<'_>, comm: Comm, kept: Int, new: Handle) -> Result {
-    let grid = grid_of(&comm)?;
+pub(crate) async fn cart_sub(rank: &Rank, comm: Comm, kept: Int, new: Handle) -> Result {
+    let grid = comm.grid()?;
     let (kept, own) = (rank.get_all(kept, grid.len())?, coordinates(grid, comm.rank));
     let dropped = (0..grid.len())
         .filter(|&index| kept[index] == 0)
@@ -102,15 +113,11 @@ pub(crate) async fn cart_sub(rank: &Rank<'_>, comm: Comm, kept: Int, new: Handle
         .zip(&kept)
         .filter(|&(_, &is_kept)| is_kept != 0)
         .map(|(&dimension, _)| dimension);
-    rank.give_comm(rank.adopt(&comm, founded, Some(part.collect()))?, new)
-}
-
-pub(crate) fn topo_test(rank: &Rank, comm: Comm, kind: Int) -> Result {
-    rank.set(kind, if comm.grid.is_some() { CART } else { UNDEFINED })
+    rank.give_comm(rank.adopt(&comm, founded, Some(Rc::new(Topology::Grid(part.collect()))))?, new)
 }
 
 pub(crate) fn cartdim_get(rank: &Rank, comm: Comm, dimensions: Int) -> Result {
-    rank.set(dimensions, grid_of(&comm)?.len() as i32)
+    rank.set(dimensions, comm.grid()?.len() as i32)
 }
 
 pub(crate) fn cart_get(
@@ -122,7 +129,8 @@ pub(crate) fn cart_get(
     own: Int,
 ) -> Result {
     cart_coords(rank, comm.clone(), comm.rank as i32, room, own)?;
-    let (all_sizes, all_periods): (Vec<_>, Vec<_>) = grid_of(&comm)?
+    let (all_sizes, all_periods): (Vec<_>, Vec<_>) = comm
+        .grid()?
         .iter()
         .map(|dimension| (dimension.size, i32::from(dimension.is_periodic)))
         .unzip();
@@ -131,7 +139,7 @@ pub(crate) fn cart_get(
 }
 
 pub(crate) fn cart_coords(rank: &Rank, comm: Comm, other: i32, room: i32, found: Int) -> Result {
-    let grid = grid_of(&comm)?;
+    let grid = comm.grid()?;
     ensure!(
         grid.len() as i32 <= room,
         ERR_ARG,
@@ -142,7 +150,7 @@ pub(crate) fn cart_coords(rank: &Rank, comm: Comm, other: i32, room: i32, found:
 }
 
 pub(crate) fn cart_rank(rank: &Rank, comm: Comm, coordinates: Int, found: Int) -> Result {
-    let grid = grid_of(&comm)?;
+    let grid = comm.grid()?;
     let coordinates = rank.get_all(coordinates, grid.len())?;
     let other = rank_at(grid.iter().zip(coordinates.iter().map(|&coordinate| coordinate.into())));
     rank.set(found, other.ok_or_else(|| error!(ERR_ARG, "{coordinates:?} is outside the grid"))?)
@@ -156,21 +164,15 @@ pub(crate) fn cart_shift(
     source: Int,
     destination: Int,
 ) -> Result {
-    let grid = grid_of(&comm)?;
+    let grid = comm.grid()?;
     ensure!(
         (direction as usize) < grid.len(),
         ERR_ARG,
         "there is no dimension {direction} among {}",
         grid.len()
     );
-    [(source, -i64::from(distance)), (destination, distance.into())].into_iter().try_for_each(
-        |(neighbour, distance)| {
-            let mut place: Vec<i64> =
-                coordinates(grid, comm.rank).into_iter().map(i64::from).collect();
-            place[direction as usize] += distance;
-            rank.set(neighbour, rank_at(grid.iter().zip(place)).unwrap_or(PROC_NULL))
-        },
-    )
+    rank.set(source, shifted(grid, comm.rank, direction as usize, -i64::from(distance)))?;
+    rank.set(destination, shifted(grid, comm.rank, direction as usize, distance.into()))
 }
 
 pub(crate) fn dims_create(rank: &Rank, cells: i32, dimensions: i32, pointer: Int) -> Result {

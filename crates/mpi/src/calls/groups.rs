@@ -1,6 +1,7 @@
 //! The functions for groups.
 
-use raddle_mpi_table::constants::{GROUP_EMPTY, GROUP_NULL, PROC_NULL, UNDEFINED};
+use raddle_mpi_table::constants::{PROC_NULL, UNDEFINED};
+use raddle_mpi_table::handles::{GROUP_EMPTY, GROUP_NULL};
 
 use super::{Comm, Group, Handle, Int};
 use crate::arguments::{Argument, Pointer, natural};
@@ -9,8 +10,8 @@ use crate::rank::Rank;
 
 type Ranges = Pointer<[i32; 3]>;
 
-impl Rank<'_> {
-    fn give_group(&self, group: Group, new: Handle) -> Result {
+impl Rank {
+    pub(super) fn give_group(&self, group: Group, new: Handle) -> Result {
         let handle = if group.members.is_empty() {
             GROUP_EMPTY
         } else {
@@ -20,7 +21,7 @@ impl Rank<'_> {
     }
 
     fn give_members(&self, members: impl Iterator<Item = u32>, new: Handle) -> Result {
-        let group = self.world.groups.borrow_mut().of(&members.collect::<Vec<_>>());
+        let group = self.world.group_of(&members.collect::<Vec<_>>());
         self.give_group(group, new)
     }
 
@@ -94,7 +95,7 @@ fn members_by(group: &Group, other: &Group, are_in: bool) -> impl Iterator<Item 
 }
 
 pub(crate) fn comm_group(rank: &Rank, comm: Comm, group: Handle) -> Result {
-    rank.give_group(comm.context.group.clone(), group)
+    rank.give_group(comm.group(), group)
 }
 
 pub(crate) fn group_size(rank: &Rank, group: Group, size: Int) -> Result {

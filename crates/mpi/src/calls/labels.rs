@@ -1,157 +1,171 @@
 //! The functions for names and attributes.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
+use raddle_mpi_table::Meaning;
 use raddle_mpi_table::constants::*;
 use raddle_mpi_table::datatypes::PREDEFINED;
+use raddle_mpi_table::handles::Object;
 
 use super::{Comm, Handle, Int, Text};
 use crate::arguments::Pointer;
-use crate::attributes::{Bearer, Labels};
+use crate::attributes::{Bearer, Keyval, Labels};
 use crate::errors::Result;
+use crate::handles::Kind;
 use crate::rank::Rank;
 use crate::types::Type;
 
-impl Rank<'_> {
-    pub(super) fn type_labels(&self, datatype: u32) -> Rc<Labels> {
-        self.objects().type_labels.entry(datatype).or_default().clone()
-    }
-
-    fn set_name(&self, labels: &Labels, text: Text) -> Result {
-        labels.name.replace(Some(self.get_text(text, MAX_OBJECT_NAME - 1)?));
+impl Rank {
+    fn name_as(&self, labels: &Labels, text: Text) -> Result {
+        labels.name.replace(Some(self.get_text(text, self.limit(MAX_OBJECT_NAME) - 1)?));
         Ok(())
     }
 
-    fn give_attribute(&self, found: Option<u64>, value: Pointer<u64>, flag: Int) -> Result {
-        self.set(flag, found.is_some().into())?;
-        found.map_or(Ok(()), |found| self.set(value, found))
-    }
-
-    /// A predefined attribute is a pointer to an integer, which must be in the program's memory.
-    async fn predefined_attribute(&self, keyval: u32) -> Result<Option<u64>> {
-        let values = [
-            // `add_error_code` counts on this being first.
-            (LASTUSEDCODE, self.objects().user_errors.last_code()),
-            (TAG_UB, i32::MAX),
-            (HOST, PROC_NULL),
-            (IO, ANY_SOURCE),
-            (WTIME_IS_GLOBAL, 1),
-            (UNIVERSE_SIZE, self.comm_world.size as i32),
-            (APPNUM, 0),
-        ];
+    /// Its value, and what C gets: the address of a copy in the program's memory.
+    async fn predefined_attribute(&self, bearer: &Bearer, keyval: u32) -> Result<Option<[u64; 2]>> {
+        let named = |family, value: i32| self.outward(Meaning::Named(family), value as u64);
+        let window =
+            (bearer.object == Object::Win).then(|| self.window(bearer.handle)).transpose()?;
+        let values = match (&window, bearer.object) {
+            (Some(window), _) if keyval == WIN_BASE => return Ok(Some([window.own.base; 2])),
+            (Some(window), _) => vec![
+                (WIN_SIZE, window.own.bytes),
+                (WIN_DISP_UNIT, window.own.unit),
+                (WIN_CREATE_FLAVOR, named(Family::Flavor, window.flavor)),
+                (WIN_MODEL, named(Family::Model, WIN_UNIFIED)),
+            ],
+            (_, Object::Comm) => vec![
+                // `add_error_code` counts on this being first.
+                (LASTUSEDCODE, self.objects().user_errors.last_code() as u64),
+                (TAG_UB, i32::MAX as u64),
+                (HOST, named(Family::Rank, PROC_NULL)),
+                (IO, named(Family::Rank, ANY_SOURCE)),
+                (WTIME_IS_GLOBAL, 1),
+                (UNIVERSE_SIZE, self.comm_world.size.into()),
+                (APPNUM, 0),
+            ],
+            _ => Vec::new(),
+        };
         let Some(index) = values.iter().position(|&(key, _)| key == keyval) else {
             return Ok(None);
         };
-        if self.attribute_values.get() == 0 {
-            self.attribute_values.set(
-                self.scratch(values.map(|(_, value)| value.to_ne_bytes()).as_flattened()).await?,
-            );
+        let mut address = window.as_ref().map_or_else(
+            || self.objects().attribute_values,
+            |window| window.attribute_values.get(),
+        );
+        if address == 0 {
+            address = self
+                .scratch(
+                    &values.iter().flat_map(|(_, value)| value.to_le_bytes()).collect::<Vec<_>>(),
+                )
+                .await?;
+            match window {
+                Some(window) => window.attribute_values.set(address),
+                None => self.objects().attribute_values = address,
+            }
         }
-        Ok(Some(self.attribute_values.get() + 4 * index as u64))
+        Ok(Some([values[index].1, address + 8 * index as u64]))
     }
 }
 
-pub(crate) fn comm_get_name(rank: &Rank, comm: Comm, text: Text, length: Int) -> Result {
-    rank.set(length, rank.set_text(text, &comm.name(), MAX_OBJECT_NAME)?)
+pub(crate) fn get_name(rank: &Rank, comm: Comm, text: Text, length: Int) -> Result {
+    rank.set(length, rank.set_text(text, &comm.name(), rank.limit(MAX_OBJECT_NAME))?)
 }
 
-pub(crate) fn comm_set_name(rank: &Rank, comm: Comm, text: Text) -> Result {
-    rank.set_name(&comm.labels, text)
+pub(crate) fn set_name(rank: &Rank, comm: Comm, text: Text) -> Result {
+    rank.name_as(comm.labels(), text)
 }
 
 pub(crate) fn type_get_name(rank: &Rank, datatype: Type, text: Text, length: Int) -> Result {
-    let predefined = || {
-        PREDEFINED
-            .iter()
-            .find(|entry| entry.0 == datatype.handle)
-            .map(|entry| format!("MPI_{}", entry.1).into())
-    };
-    let name = rank.type_labels(datatype.handle).name.borrow().clone().or_else(predefined);
-    rank.set(length, rank.set_text(text, &name.unwrap_or_default(), MAX_OBJECT_NAME)?)
+    let predefined = PREDEFINED.iter().find(|entry| entry.0.mpich == datatype.handle);
+    let name = rank.type_bearer(datatype.handle).labels.name.borrow().clone();
+    let name = name.or(predefined.map(|entry| format!("MPI_{}", entry.0.name).into()));
+    rank.set(length, rank.set_text(text, &name.unwrap_or_default(), rank.limit(MAX_OBJECT_NAME))?)
 }
 
-pub(crate) fn type_set_name(rank: &Rank, datatype: Type, text: Text) -> Result {
-    rank.set_name(&rank.type_labels(datatype.handle), text)
+pub(crate) fn type_set_name(rank: &Rank, datatype: Bearer, text: Text) -> Result {
+    rank.name_as(&datatype.labels, text)
 }
 
-pub(crate) fn comm_create_keyval(
+/// A freed key lives on in its attributes, so handles are never reused.
+pub(crate) fn create_keyval(
     rank: &Rank,
     copy: u64,
     delete: u64,
-    keyval: Handle,
+    new: Handle,
     extra: u64,
 ) -> Result {
-    rank.set(keyval, rank.create_keyval(Bearer::Comm, [copy, delete, extra])?)
+    let mut objects = rank.objects();
+    let handle = Kind::<KEYVAL_INVALID>::handle(objects.keyvals_made)?;
+    objects.keyvals_made += 1;
+    let keyval = Rc::new(Keyval {
+        handle,
+        object: rank.subject(),
+        copy,
+        delete,
+        extra,
+        proxies: Cell::new(None),
+    });
+    objects.keyvals.insert(handle, (Rc::downgrade(&keyval), Some(keyval)));
+    rank.set(new, handle)
 }
 
-pub(crate) fn type_create_keyval(
+pub(crate) fn keyval_set_proxy(rank: &Rank, keyval: u32, copy: u64, delete: u64) -> Result {
+    rank.keyval(None, keyval).map(|keyval| keyval.proxies.set(Some([copy, delete])))
+}
+
+pub(crate) fn free_keyval(rank: &Rank, keyval: Handle) -> Result {
+    let handle = rank.keyval(Some(rank.subject()), rank.get(keyval)?)?.handle;
+    rank.objects().keyvals.retain(|&other, (keyval, held)| {
+        held.take_if(|_| other == handle);
+        keyval.strong_count() > 0
+    });
+    rank.set(keyval, KEYVAL_INVALID)
+}
+
+pub(crate) async fn get_attr(
     rank: &Rank,
-    copy: u64,
-    delete: u64,
-    keyval: Handle,
-    extra: u64,
-) -> Result {
-    rank.set(keyval, rank.create_keyval(Bearer::Type, [copy, delete, extra])?)
-}
-
-pub(crate) fn comm_free_keyval(rank: &Rank, keyval: Handle) -> Result {
-    rank.free_keyval(Bearer::Comm, keyval)
-}
-
-pub(crate) fn type_free_keyval(rank: &Rank, keyval: Handle) -> Result {
-    rank.free_keyval(Bearer::Type, keyval)
-}
-
-pub(crate) async fn comm_get_attr(
-    rank: &Rank<'_>,
-    comm: Comm,
+    bearer: Bearer,
     keyval: u32,
     value: Pointer<u64>,
     flag: Int,
 ) -> Result {
-    let found = match rank.predefined_attribute(keyval).await? {
-        None => comm.labels.attribute(rank.keyval(Bearer::Comm, keyval)?.handle),
-        found => found,
-    };
-    rank.give_attribute(found, value, flag)
+    get_typed_attr(rank, bearer, keyval, value, flag, 0).await
 }
 
-pub(crate) fn type_get_attr(
+pub(crate) async fn get_typed_attr(
     rank: &Rank,
-    datatype: Type,
+    bearer: Bearer,
     keyval: u32,
     value: Pointer<u64>,
     flag: Int,
+    fortran_type: i32,
 ) -> Result {
-    let keyval = rank.keyval(Bearer::Type, keyval)?;
-    rank.give_attribute(rank.type_labels(datatype.handle).attribute(keyval.handle), value, flag)
+    let mut found = rank.predefined_attribute(&bearer, keyval).await?;
+    if found.is_none() {
+        let attribute = bearer.attribute(rank.keyval(Some(bearer.object), keyval)?.handle);
+        found = attribute.map(|attribute| [attribute.value, attribute.in_c]);
+    }
+    rank.set(flag, found.is_some().into())?;
+    found.map_or(Ok(()), |found| rank.set(value, found[usize::from(fortran_type == 0)]))
 }
 
-pub(crate) async fn comm_set_attr(rank: &Rank<'_>, comm: Comm, keyval: u32, value: u64) -> Result {
-    rank.set_attribute(&comm.labels, comm.handle.get(), rank.keyval(Bearer::Comm, keyval)?, value)
-        .await
+pub(crate) async fn set_attr(rank: &Rank, bearer: Bearer, keyval: u32, value: u64) -> Result {
+    set_typed_attr(rank, bearer, keyval, value, 0).await
 }
 
-pub(crate) async fn type_set_attr(
-    rank: &Rank<'_>,
-    Type { handle, .. }: Type,
+pub(crate) async fn set_typed_attr(
+    rank: &Rank,
+    bearer: Bearer,
     keyval: u32,
     value: u64,
+    fortran_type: i32,
 ) -> Result {
-    rank.set_attribute(&rank.type_labels(handle), handle, rank.keyval(Bearer::Type, keyval)?, value)
+    rank.set_attribute(&bearer, rank.keyval(Some(bearer.object), keyval)?, value, fortran_type)
         .await
 }
 
-pub(crate) async fn comm_delete_attr(rank: &Rank<'_>, comm: Comm, keyval: u32) -> Result {
-    rank.delete_attribute(&comm.labels, comm.handle.get(), &*rank.keyval(Bearer::Comm, keyval)?)
-        .await
-}
-
-pub(crate) async fn type_delete_attr(
-    rank: &Rank<'_>,
-    Type { handle, .. }: Type,
-    keyval: u32,
-) -> Result {
-    rank.delete_attribute(&rank.type_labels(handle), handle, &*rank.keyval(Bearer::Type, keyval)?)
-        .await
+pub(crate) async fn delete_attr(rank: &Rank, bearer: Bearer, keyval: u32) -> Result {
+    rank.delete_attribute(&bearer, rank.keyval(Some(bearer.object), keyval)?.handle).await
 }

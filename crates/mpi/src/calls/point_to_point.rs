@@ -1,15 +1,20 @@
 //! Starting sends and receives.
 
-use raddle_mpi_table::constants::{ANY_SOURCE, ANY_TAG, BSEND_OVERHEAD, PROC_NULL, REQUEST_NULL};
+use std::rc::Rc;
+
+use raddle_mpi_table::Function;
+use raddle_mpi_table::constants::{ANY_SOURCE, ANY_TAG, PROC_NULL};
+use raddle_mpi_table::handles::REQUEST_NULL;
 use raddle_platform::{BySize, Overhead};
 
-use super::{Comm, Handle, Int, Long, StatusPointer};
-use crate::arguments::natural;
-use crate::buffer::Buffer;
+use super::{Comm, Handle, Special, StatusPointer};
 use crate::errors::Result;
 use crate::handles::Kind;
+use crate::observer::Event;
 use crate::rank::{Park, Rank};
-use crate::traffic::{Data, Envelope, Mode, Outgoing, Request, Role, Stage, Status, Traffic};
+use crate::traffic::{
+    Data, Envelope, Extra, Mode, Outgoing, Request, Role, Stage, Status, Traffic,
+};
 
 const STANDARD: Role = Role::Send(Mode::Standard);
 const BUFFERED: Role = Role::Send(Mode::Buffered);
@@ -35,31 +40,67 @@ pub(super) fn check_envelope(role: Role, peer: i32, tag: i32, comm: &Comm) -> Re
     }
 }
 
-impl Rank<'_> {
+impl Rank {
     #[inline(always)]
-    fn request(
+    pub(super) fn describe_request(
         &self,
         role: Role,
-        (address, count, datatype): (u64, i32, u32),
+        (address, count, datatype): (u64, i64, u32),
         peer: i32,
         tag: i32,
         comm: Comm,
-    ) -> Result<u32> {
+    ) -> Result<Request> {
         check_envelope(role, peer, tag, &comm)?;
-        let buffer = self.buffer(address, count, datatype)?;
-        Ok(self.traffic().requests.insert(Request::new(
+        Ok(Request::new(
             self.id,
             role,
             Some(comm),
             peer,
             tag,
-            buffer,
-        )))
+            self.buffer(address, count, datatype)?,
+        ))
+    }
+
+    #[inline(always)]
+    fn request(
+        &self,
+        role: Role,
+        data: (u64, i64, u32),
+        peer: i32,
+        tag: i32,
+        comm: Comm,
+    ) -> Result<u32> {
+        let request = self.describe_request(role, data, peer, tag, comm)?;
+        Ok(self.traffic().requests.insert(request))
     }
 
     #[inline]
-    pub(super) fn give_request(&self, number: u32, request: Handle) -> Result {
+    pub(crate) fn give_request(&self, number: u32, request: Handle) -> Result {
         self.set(request, Kind::<REQUEST_NULL>::handle(number)?)
+    }
+
+    /// Gives the program a persistent request.
+    pub(crate) fn keep(
+        &self,
+        request: Request,
+        special: Option<Special>,
+        handle: Handle,
+    ) -> Result {
+        let extra = special.is_some().then(|| Rc::new(Extra { special, ..Extra::default() }));
+        let number = self.traffic().requests.insert(Request {
+            stage: Stage::Inactive,
+            is_persistent: true,
+            extra,
+            ..request
+        });
+        self.give_request(number, handle)
+    }
+
+    #[inline]
+    pub(crate) fn pay_for_receive(&self, status: Status) {
+        if status.was_detached {
+            self.pay(&self.world.model.receive_overhead, status.bytes);
+        }
     }
 
     #[inline]
@@ -81,7 +122,7 @@ impl Rank<'_> {
 
     #[inline]
     pub(crate) fn respect_backlog(&self) -> Park {
-        Park(self.traffic().holds_back(self.id))
+        Park(self.strand == self.id && self.traffic().holds_back(self.id))
     }
 
     /// A request must be paid for, and then activated once the rank has caught up.
@@ -110,63 +151,102 @@ impl Rank<'_> {
                 traffic.complete(number);
                 Ok(())
             }
-            Role::Receive => self.post_receive(&mut traffic, number),
-            Role::Send(Mode::Buffered)
-                if request.buffer.bytes + BSEND_OVERHEAD > self.attached_bytes() =>
-            {
-                let (needed, room) = (request.buffer.bytes + BSEND_OVERHEAD, self.attached_bytes());
-                request.stage = Stage::Inactive;
-                if !request.is_persistent {
-                    traffic.requests.remove(number);
+            Role::Send(mode) => {
+                if mode == Mode::Buffered
+                    && let Err(error) = self.check_attached(request)
+                {
+                    request.stage = Stage::Inactive;
+                    if !request.is_persistent {
+                        traffic.requests.remove(number);
+                    }
+                    return Err(error);
                 }
-                Err(error!(
-                    ERR_BUFFER,
-                    "the message needs {needed} bytes of attached buffer, and there are {room}"
-                ))
+                self.post_send(&mut traffic, number, 0, None)
             }
-            Role::Send(mode) => self.post_send(&mut traffic, number, mode),
+            _ => self.post_receive(&mut traffic, number, 0),
         }
     }
 
+    /// `lane` is added to the context.
     #[inline]
-    fn post_receive(&self, traffic: &mut Traffic, number: u32) -> Result {
+    pub(super) fn post_receive(&self, traffic: &mut Traffic, number: u32, lane: u32) -> Result {
         let Request { comm, peer, tag, .. } = &traffic.requests[number];
-        let context = comm.as_ref().expect("it is the program's").context.number;
+        let context = comm.as_ref().expect("it is the program's").context.number + lane;
         let envelope = Envelope { context, source: *peer, tag: *tag };
+        self.notice(|| Event::Receiving { request: number });
         traffic.receive(self.id, envelope, number)
     }
 
+    /// It sends its buffer, unless it is given the data.
     #[inline]
-    fn post_send(&self, traffic: &mut Traffic, number: u32, mode: Mode) -> Result {
-        let Request { comm, peer, tag, buffer, .. } = &traffic.requests[number];
+    pub(super) fn post_send(
+        &self,
+        traffic: &mut Traffic,
+        number: u32,
+        lane: u32,
+        packed: Option<Vec<u8>>,
+    ) -> Result {
+        let Request { comm, peer, tag, buffer, role, .. } = &traffic.requests[number];
         let (comm, buffer) = (comm.as_ref().expect("it is the program's"), buffer.clone());
         let envelope =
-            Envelope { context: comm.context.number, source: comm.rank as i32, tag: *tag };
-        let destination = comm.member(*peer as u32);
+            Envelope { context: comm.context.number + lane, source: comm.rank as i32, tag: *tag };
+        let (destination, Role::Send(mode)) = (comm.member(*peer as u32), *role) else {
+            unreachable!("it is a send")
+        };
+        self.notice(|| Event::Sending {
+            request: (mode != Mode::Buffered).then_some(number),
+            peer: destination,
+            channel: (envelope.context, envelope.tag),
+            bytes: buffer.bytes,
+        });
         let request = (!traffic.detaches(mode, buffer.bytes)).then_some(number);
         if request.is_none() {
             traffic.complete(number);
         }
-        traffic.send(Outgoing {
-            source: self.id,
-            destination,
-            envelope,
-            data: Data::In(&buffer),
-            request,
-        })
+        let data = packed.map_or(Data::In(&buffer), Data::Packed);
+        traffic.send(Outgoing { source: self.id, destination, envelope, data, request })
     }
 
-    /// The data is kept elsewhere, so each message only has to fit by itself.
-    fn attached_bytes(&self) -> u64 {
-        self.objects().attached.map_or(0, |(_, size)| size as u64)
+    #[inline(always)]
+    fn forget_send(&self, request: u32) {
+        self.traffic().requests.remove(request);
+        self.notice(|| Event::Sent { request });
     }
 
-    async fn exchange(&self, send: u32, receive: u32, status: StatusPointer) -> Result {
+    /// Starts both, and returns their numbers. If it `replaces` the data, that is put aside first.
+    #[inline(always)]
+    async fn exchange(&self, send: Request, receive: Request, replaces: bool) -> Result<[u32; 2]> {
+        let packed =
+            (replaces && send.peer != PROC_NULL).then(|| self.pack(&send.buffer)).transpose()?;
+        let [send, receive] =
+            [send, receive].map(|request| self.traffic().requests.insert(request));
         self.activate(receive)?;
-        begin!(self, send, false);
-        self.wait_for([send, receive]).await;
-        self.traffic().requests.remove(send);
-        self.conclude(receive, status)
+        self.pay_for(send, false).await;
+        match packed {
+            None => self.activate(send)?,
+            packed => self.post_send(&mut self.traffic(), send, 0, packed)?,
+        }
+        self.respect_backlog().await;
+        Ok([send, receive])
+    }
+
+    /// Gives the program one request for both.
+    fn join(&self, [send, receive]: [u32; 2], comm: Comm, request: Handle) -> Result {
+        let number = self.traffic().requests.insert(Request::other(self.id, Some(comm)));
+        self.in_background(number, async move |rank| {
+            rank.wait_for([send, receive]).await;
+            rank.forget_send(send);
+            let received = rank.traffic().requests.remove(receive);
+            rank.traffic().requests[number].status = received.status;
+            received.check_length()
+        });
+        self.give_request(number, request)
+    }
+
+    /// For a persistent request.
+    pub(super) async fn restart(&self, number: u32) -> Result {
+        begin!(self, number, false);
+        Ok(())
     }
 }
 
@@ -174,11 +254,11 @@ impl Rank<'_> {
 macro_rules! forms {
     ($($role:ident: $blocking:ident $nonblocking:ident $persistent:ident;)*) => {$(
         #[inline(always)]
-        pub(crate) async fn $blocking(rank: &Rank<'_>, buffer: u64, count: i32, datatype: u32, peer: i32, tag: i32, comm: Comm) -> Result {
+        pub(crate) async fn $blocking(rank: &Rank, buffer: u64, count: i64, datatype: u32, peer: i32, tag: i32, comm: Comm) -> Result {
             let number = rank.request($role, (buffer, count, datatype), peer, tag, comm)?;
             begin!(rank, number, true);
             rank.wait_for([number]).await;
-            rank.traffic().requests.remove(number);
+            rank.forget_send(number);
             Ok(())
         }
 
@@ -186,18 +266,15 @@ macro_rules! forms {
     )*};
     ($role:ident: $nonblocking:ident $persistent:ident) => {
         #[inline(always)]
-        pub(crate) async fn $nonblocking(rank: &Rank<'_>, buffer: u64, count: i32, datatype: u32, peer: i32, tag: i32, comm: Comm, request: Handle) -> Result {
+        pub(crate) async fn $nonblocking(rank: &Rank, buffer: u64, count: i64, datatype: u32, peer: i32, tag: i32, comm: Comm, request: Handle) -> Result {
             ensure!(request.address != 0, ERR_ARG, "the request is a null pointer");
             let number = rank.request($role, (buffer, count, datatype), peer, tag, comm)?;
             begin!(rank, number, false);
             rank.give_request(number, request)
         }
 
-        pub(crate) fn $persistent(rank: &Rank, buffer: u64, count: i32, datatype: u32, peer: i32, tag: i32, comm: Comm, request: Handle) -> Result {
-            let number = rank.request($role, (buffer, count, datatype), peer, tag, comm)?;
-            let made = &mut rank.traffic().requests[number];
-            (made.stage, made.is_persistent) = (Stage::Inactive, true);
-            rank.give_request(number, request)
+        pub(crate) fn $persistent(rank: &Rank, buffer: u64, count: i64, datatype: u32, peer: i32, tag: i32, comm: Comm, request: Handle) -> Result {
+            rank.keep(rank.describe_request($role, (buffer, count, datatype), peer, tag, comm)?, None, request)
         }
     };
 }
@@ -213,9 +290,9 @@ forms!(RECEIVE: irecv recv_init);
 
 #[inline(always)]
 pub(crate) async fn recv(
-    rank: &Rank<'_>,
+    rank: &Rank,
     buffer: u64,
-    count: i32,
+    count: i64,
     datatype: u32,
     peer: i32,
     tag: i32,
@@ -230,31 +307,39 @@ pub(crate) async fn recv(
 
 #[inline(always)]
 pub(crate) async fn sendrecv(
-    rank: &Rank<'_>,
+    rank: &Rank,
     sent: u64,
-    sent_count: i32,
+    sent_count: i64,
     sent_type: u32,
     destination: i32,
     sent_tag: i32,
     buffer: u64,
-    count: i32,
+    count: i64,
     datatype: u32,
     source: i32,
     tag: i32,
     comm: Comm,
     status: StatusPointer,
 ) -> Result {
-    let send =
-        rank.request(STANDARD, (sent, sent_count, sent_type), destination, sent_tag, comm.clone())?;
-    let receive = rank.request(RECEIVE, (buffer, count, datatype), source, tag, comm);
-    rank.exchange(send, receive.inspect_err(|_| _ = rank.traffic().requests.remove(send))?, status)
-        .await
+    let send = rank.describe_request(
+        STANDARD,
+        (sent, sent_count, sent_type),
+        destination,
+        sent_tag,
+        comm.clone(),
+    )?;
+    let receive = rank.describe_request(RECEIVE, (buffer, count, datatype), source, tag, comm)?;
+    let [send, receive] =
+        rank.exchange(send, receive, rank.called() == Function::Sendrecv_replace).await?;
+    rank.wait_for([send, receive]).await;
+    rank.forget_send(send);
+    rank.conclude(receive, status)
 }
 
 pub(crate) async fn sendrecv_replace(
-    rank: &Rank<'_>,
+    rank: &Rank,
     buffer: u64,
-    count: i32,
+    count: i64,
     datatype: u32,
     destination: i32,
     sent_tag: i32,
@@ -263,65 +348,81 @@ pub(crate) async fn sendrecv_replace(
     comm: Comm,
     status: StatusPointer,
 ) -> Result {
-    check_envelope(STANDARD, destination, sent_tag, &comm)?;
-    check_envelope(RECEIVE, source, tag, &comm)?;
-    let packed = rank.pack(&rank.buffer(buffer, count, datatype)?)?;
-    let (copy, bytes) = (rank.scratch(&packed).await?, packed.len() as u64);
-    drop(packed);
-    let send = Request::new(
-        rank.id,
-        STANDARD,
-        Some(comm.clone()),
+    sendrecv(
+        rank,
+        buffer,
+        count,
+        datatype,
         destination,
         sent_tag,
-        Buffer::run(copy, bytes),
-    );
-    let send = rank.traffic().requests.insert(send);
-    let outcome = rank
-        .exchange(
-            send,
-            rank.request(RECEIVE, (buffer, count, datatype), source, tag, comm)?,
-            status,
-        )
-        .await;
-    rank.free(copy).await;
-    outcome
+        buffer,
+        count,
+        datatype,
+        source,
+        tag,
+        comm,
+        status,
+    )
+    .await
 }
 
-pub(crate) async fn start(rank: &Rank<'_>, request: Handle) -> Result {
-    startall(rank, 1, request).await
+pub(crate) async fn isendrecv(
+    rank: &Rank,
+    sent: u64,
+    sent_count: i64,
+    sent_type: u32,
+    destination: i32,
+    sent_tag: i32,
+    buffer: u64,
+    count: i64,
+    datatype: u32,
+    source: i32,
+    tag: i32,
+    comm: Comm,
+    request: Handle,
+) -> Result {
+    let send = rank.describe_request(
+        STANDARD,
+        (sent, sent_count, sent_type),
+        destination,
+        sent_tag,
+        comm.clone(),
+    )?;
+    let receive =
+        rank.describe_request(RECEIVE, (buffer, count, datatype), source, tag, comm.clone())?;
+    rank.join(
+        rank.exchange(send, receive, rank.called() == Function::Isendrecv_replace).await?,
+        comm,
+        request,
+    )
 }
 
-pub(crate) async fn startall(rank: &Rank<'_>, count: i32, requests: Handle) -> Result {
-    for handle in rank.get_all(requests, natural(count, "the count")?)? {
-        let number = rank.existing_request(handle)?;
-        let comm = {
-            let request = &mut rank.traffic().requests[number];
-            ensure!(
-                request.stage == Stage::Inactive,
-                ERR_REQUEST,
-                "the request is active, or is not persistent"
-            );
-            (request.stage, request.status) = (Stage::Pending, Status::EMPTY);
-            request.comm.clone()
-        };
-        rank.pay_for(number, false).await;
-        rank.activate(number).map_err(|error| error.on(comm))?;
-        rank.respect_backlog().await;
-    }
-    Ok(())
-}
-
-pub(crate) fn buffer_attach(rank: &Rank, buffer: u64, size: i32) -> Result {
-    natural(size, "the size")?;
-    let attached = &mut rank.objects().attached;
-    ensure!(attached.is_none(), ERR_BUFFER, "a buffer is attached already");
-    *attached = Some((buffer, size));
-    Ok(())
-}
-
-pub(crate) fn buffer_detach(rank: &Rank, buffer: Long, size: Int) -> Result {
-    let (address, bytes) = rank.objects().attached.take().unwrap_or_default();
-    rank.set(buffer, address as i64)?;
-    rank.set(size, bytes)
+pub(crate) async fn isendrecv_replace(
+    rank: &Rank,
+    buffer: u64,
+    count: i64,
+    datatype: u32,
+    destination: i32,
+    sent_tag: i32,
+    source: i32,
+    tag: i32,
+    comm: Comm,
+    request: Handle,
+) -> Result {
+    isendrecv(
+        rank,
+        buffer,
+        count,
+        datatype,
+        destination,
+        sent_tag,
+        buffer,
+        count,
+        datatype,
+        source,
+        tag,
+        comm,
+        request,
+    )
+    .await
 }

@@ -1,13 +1,15 @@
 //! Probes, and the receives of matched ones.
 
-use raddle_mpi_table::constants::{MESSAGE_NO_PROC, MESSAGE_NULL, PROC_NULL};
+use raddle_mpi_table::constants::PROC_NULL;
+use raddle_mpi_table::handles::{MESSAGE_NO_PROC, MESSAGE_NULL};
 
 use super::{Comm, Handle, Int, StatusPointer, check_envelope};
 use crate::errors::Result;
+use crate::observer::Event;
 use crate::rank::{Park, Rank};
 use crate::traffic::{Envelope, Probe, Request, Role, Status};
 
-impl Rank<'_> {
+impl Rank {
     /// Returns whether it found a message. With somewhere to put its handle, it takes the message.
     async fn look(
         &self,
@@ -33,7 +35,7 @@ impl Rank<'_> {
             if let Some(found) = found {
                 break found;
             }
-            self.traffic().note_probe(self.id, probe.clone(), blocks);
+            self.traffic().note_probe(self.id, probe.clone(), blocks.then_some(self.strand));
             if !blocks {
                 return Ok(false);
             }
@@ -49,7 +51,7 @@ impl Rank<'_> {
     fn receive_matched(
         &self,
         address: u64,
-        count: i32,
+        count: i64,
         datatype: u32,
         message: Handle,
     ) -> Result<u32> {
@@ -74,7 +76,10 @@ impl Rank<'_> {
         let mut traffic = self.traffic();
         let request = traffic.requests.insert(Request { status: Status::FROM_NOBODY, ..request });
         match number {
-            Some(number) => traffic.accept(number, request)?,
+            Some(number) => {
+                self.notice(|| Event::Receiving { request });
+                traffic.accept(number, request)?
+            }
             None => traffic.complete(request),
         }
         Ok(request)
@@ -82,7 +87,7 @@ impl Rank<'_> {
 }
 
 pub(crate) async fn probe(
-    rank: &Rank<'_>,
+    rank: &Rank,
     source: i32,
     tag: i32,
     comm: Comm,
@@ -92,7 +97,7 @@ pub(crate) async fn probe(
 }
 
 pub(crate) async fn iprobe(
-    rank: &Rank<'_>,
+    rank: &Rank,
     source: i32,
     tag: i32,
     comm: Comm,
@@ -103,7 +108,7 @@ pub(crate) async fn iprobe(
 }
 
 pub(crate) async fn mprobe(
-    rank: &Rank<'_>,
+    rank: &Rank,
     source: i32,
     tag: i32,
     comm: Comm,
@@ -114,7 +119,7 @@ pub(crate) async fn mprobe(
 }
 
 pub(crate) async fn improbe(
-    rank: &Rank<'_>,
+    rank: &Rank,
     source: i32,
     tag: i32,
     comm: Comm,
@@ -129,9 +134,9 @@ pub(crate) async fn improbe(
 }
 
 pub(crate) async fn mrecv(
-    rank: &Rank<'_>,
+    rank: &Rank,
     buffer: u64,
-    count: i32,
+    count: i64,
     datatype: u32,
     message: Handle,
     status: StatusPointer,
@@ -142,9 +147,9 @@ pub(crate) async fn mrecv(
 }
 
 pub(crate) async fn imrecv(
-    rank: &Rank<'_>,
+    rank: &Rank,
     buffer: u64,
-    count: i32,
+    count: i64,
     datatype: u32,
     message: Handle,
     request: Handle,

@@ -1,14 +1,14 @@
 //! Where the ranks of one collective call leave their data.
 
+use std::any::Any;
 use std::cell::{Cell, OnceCell, Ref, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 
 use raddle_mpi_table::Function;
-use rustc_hash::FxHashMap;
 
-use super::Founded;
-use crate::comm::{Comm, Context};
+use super::Steps;
+use crate::comm::Comm;
 use crate::errors::{Error, Result};
 use crate::rank::Rank;
 use crate::world::FINDING;
@@ -36,34 +36,60 @@ impl Part {
 
 pub(crate) struct Meeting {
     function: Function,
-    root: Option<u32>,
+    /// How many there were on the communicator before it.
+    pub(super) number: u64,
+    root: Cell<Option<u32>>,
     /// In the world.
     first_to_come: u32,
     present: Cell<u32>,
-    /// Each rank's, once any has left one.
+    /// By seat, once any has left one.
     parts: RefCell<Vec<Option<Part>>>,
-    /// What the root hands out, or what the first rank to finish made of all the parts.
-    pub(crate) result: OnceCell<Part>,
-    /// Of a scan.
-    pub(crate) prefixes: RefCell<Vec<Vec<u8>>>,
-    pub(super) founded: OnceCell<Vec<Founded>>,
+    /// How many each group has left.
+    pub(super) parts_left: [Cell<u32>; 2],
+    /// What the root hands out, or what was made of each group's parts.
+    pub(super) results: [OnceCell<Part>; 2],
+    /// How many of a scan's parts have been replaced with their prefixes.
+    pub(super) prefixes: Cell<u32>,
+    shared: OnceCell<Rc<dyn Any>>,
 }
 
 impl Meeting {
     pub(crate) fn leave(&self, comm: &Comm, part: Part) {
-        let mut parts = self.parts.borrow_mut();
-        parts.resize_with(comm.size as usize, || None);
-        parts[comm.rank as usize] = Some(part);
+        let count = &self.parts_left[comm.side()];
+        count.set(count.get() + 1);
+        self.parts.borrow_mut().resize_with(comm.context.seats.members.len(), || None);
+        self.put_back(comm.seat, part);
+    }
+
+    pub(super) fn take(&self, seat: u32) -> Option<Part> {
+        self.parts.borrow_mut().get_mut(seat as usize)?.take()
+    }
+
+    pub(super) fn put_back(&self, seat: u32, part: Part) {
+        self.parts.borrow_mut()[seat as usize] = Some(part);
     }
 
     #[inline]
-    pub(crate) fn part(&self, rank: u32) -> Result<Ref<'_, Part>> {
-        Ref::filter_map(self.parts.borrow(), |parts| parts.get(rank as usize)?.as_ref())
+    pub(crate) fn part(&self, seat: u32) -> Result<Ref<'_, Part>> {
+        Ref::filter_map(self.parts.borrow(), |parts| parts.get(seat as usize)?.as_ref())
             .map_err(|_| disagreement())
     }
 
-    pub(crate) fn roots_part(&self) -> Result<&Part> {
-        self.result.get().ok_or_else(disagreement)
+    pub(super) fn result(&self, side: usize) -> Result<&Part> {
+        self.results[side].get().ok_or_else(disagreement)
+    }
+
+    /// What the first rank to get here made.
+    pub(crate) fn once<T: Any>(&self, make: impl FnOnce() -> Result<T>) -> Result<Rc<T>> {
+        if self.shared.get().is_none() {
+            let _ = self.shared.set(Rc::new(make()?));
+        }
+        Ok(self
+            .shared
+            .get()
+            .cloned()
+            .and_then(|shared| shared.downcast().ok())
+            .expect("a function has one type"))
     }
 }
 
@@ -76,23 +102,25 @@ fn disagreement() -> Error {
 pub(crate) struct Meetings {
     open: VecDeque<Rc<Meeting>>,
     closed: u64,
-    /// For `MPI_Comm_create_group`, by the group's address and the tag: what is being made, and how many
-    /// have come.
-    pub(super) among: FxHashMap<(usize, i32), (Rc<Context>, u32)>,
 }
 
-impl Rank<'_> {
+impl Rank {
+    pub(crate) fn meet(&self, comm: &Comm) -> Result<Rc<Meeting>> {
+        self.meet_as(self.called(), comm, None)
+    }
+
+    /// Meets, and takes the time of a barrier.
+    pub(crate) async fn synchronize(&self, function: Function, comm: &Comm) -> Result {
+        Steps::all(self, comm, &*self.meet_as(function, comm, None)?).barrier().await
+    }
+
     /// Joins the rank's next collective on `comm`, which must be the one that the others called.
-    pub(crate) fn meet(&self, comm: &Comm, root: Option<i32>) -> Result<Rc<Meeting>> {
-        ensure!(
-            root.is_none_or(|root| (root as u32) < comm.size),
-            ERR_ROOT,
-            "there is no rank {} among {}",
-            root.unwrap_or(0),
-            comm.size
-        );
-        let (function, root) =
-            (self.function.get().expect("it is in a call"), root.map(|root| root as u32));
+    pub(crate) fn meet_as(
+        &self,
+        function: Function,
+        comm: &Comm,
+        root: Option<u32>,
+    ) -> Result<Rc<Meeting>> {
         self.note_progress();
         let mut meetings = comm.context.meetings.borrow_mut();
         let number = comm.collectives.replace(comm.collectives.get() + 1);
@@ -100,17 +128,20 @@ impl Rank<'_> {
         if index == meetings.open.len() {
             meetings.open.push_back(Rc::new(Meeting {
                 function,
-                root,
+                number,
+                root: Cell::new(root),
                 first_to_come: self.id,
                 present: Cell::new(0),
                 parts: RefCell::default(),
-                result: OnceCell::new(),
-                prefixes: RefCell::default(),
-                founded: OnceCell::new(),
+                parts_left: Default::default(),
+                results: Default::default(),
+                prefixes: Cell::new(0),
+                shared: OnceCell::new(),
             }));
         }
         let meeting = meetings.open[index].clone();
-        if (meeting.function, meeting.root) != (function, root) {
+        meeting.root.set(meeting.root.get().or(root));
+        if meeting.function != function || root.is_some() && meeting.root.get() != root {
             let call = |function: Function, root: Option<u32>| {
                 format!(
                     "{}{}",
@@ -118,7 +149,7 @@ impl Rank<'_> {
                     root.map_or(String::new(), |root| format!(" with root {root}"))
                 )
             };
-            let (ours, theirs) = (call(function, root), call(meeting.function, meeting.root));
+            let (ours, theirs) = (call(function, root), call(meeting.function, meeting.root.get()));
             let (id, other, comm) = (self.id, meeting.first_to_come, comm.describe());
             return Err(Error::ending(
                 FINDING,
@@ -129,7 +160,7 @@ impl Rank<'_> {
             ));
         }
         meeting.present.set(meeting.present.get() + 1);
-        if meeting.present.get() == comm.size {
+        if meeting.present.get() as usize == comm.context.seats.members.len() {
             meetings.open.pop_front();
             meetings.closed += 1;
         }

@@ -77,13 +77,13 @@ impl Core {
     }
 }
 
-impl Steps<'_, '_> {
+impl Steps<'_> {
     fn chosen(&self, collective: Collective, by_size: Algorithm) -> Algorithm {
         self.rank.world.algorithms.of(collective).unwrap_or(by_size)
     }
 
     /// `bytes` gives a message's size from the number of ranks in the subtree that it is for.
-    async fn down_tree(&self, root: u32, bytes: impl Fn(u32) -> u64) -> Result {
+    pub(super) async fn down_tree(&self, root: u32, bytes: impl Fn(u32) -> u64) -> Result {
         let place = self.before(self.own, root);
         let reach = if place == 0 { self.size } else { 1 << place.trailing_zeros() };
         if place > 0 {
@@ -99,7 +99,7 @@ impl Steps<'_, '_> {
         Ok(())
     }
 
-    async fn up_tree(&self, root: u32, bytes: impl Fn(u32) -> u64) -> Result {
+    pub(super) async fn up_tree(&self, root: u32, bytes: impl Fn(u32) -> u64) -> Result {
         let place = self.before(self.own, root);
         let reach = if place == 0 { self.size } else { 1 << place.trailing_zeros() };
         for distance in powers(reach).filter(|distance| place + distance < self.size) {

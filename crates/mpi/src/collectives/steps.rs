@@ -1,23 +1,66 @@
-//! The messages that a collective's algorithm is made of. They have sizes, but no data.
+//! The messages that a collective's algorithm is made of. Most have sizes, but no data.
 
+use super::Meeting;
 use crate::buffer::Buffer;
-use crate::comm::Comm;
+use crate::comm::{Comm, Lane};
 use crate::errors::Result;
+use crate::observer::Event;
 use crate::rank::{Park, Rank};
 use crate::traffic::{Data, Envelope, Mode, Outgoing, Request, Role};
 
-/// Peers are ranks of the communicator.
+/// Peers are seats of the communicator, counted from `first`.
 #[derive(Clone, Copy)]
-pub(crate) struct Steps<'a, 'w> {
-    pub(super) rank: &'a Rank<'w>,
+pub(crate) struct Steps<'a> {
+    pub(super) rank: &'a Rank,
     comm: &'a Comm,
+    first: u32,
     pub(super) own: u32,
     pub(super) size: u32,
+    context: u32,
+    tag: i32,
+    /// Whether the observer needs nothing more.
+    is_told: bool,
 }
 
-impl<'a, 'w> Steps<'a, 'w> {
-    pub(crate) fn new(rank: &'a Rank<'w>, comm: &'a Comm) -> Self {
-        Self { rank, comm, own: comm.rank, size: comm.size }
+impl<'a> Steps<'a> {
+    pub(crate) fn new(rank: &'a Rank, comm: &'a Comm, lane: Lane, tag: i32) -> Self {
+        let (context, size) =
+            (comm.context.number + lane as u32, comm.context.seats.members.len() as u32);
+        Self {
+            rank,
+            comm,
+            first: 0,
+            own: comm.seat,
+            size,
+            context,
+            tag,
+            is_told: rank.world.observer.is_none(),
+        }
+    }
+
+    /// The tag keeps it apart from other collectives that are under way.
+    pub(crate) fn all(rank: &'a Rank, comm: &'a Comm, meeting: &Meeting) -> Self {
+        Self::new(rank, comm, Lane::Collective, meeting.number as i32 & i32::MAX)
+    }
+
+    pub(super) fn own_group(self) -> Self {
+        Self {
+            first: self.comm.own_seats().start,
+            own: self.comm.rank,
+            size: self.comm.size,
+            ..self
+        }
+    }
+
+    pub(super) fn told(self, is_told: bool) -> Self {
+        Self { is_told: self.is_told || is_told, ..self }
+    }
+
+    #[inline(always)]
+    fn notice(&self, event: impl FnOnce() -> Event) {
+        if !self.is_told {
+            self.rank.notice(event);
+        }
     }
 
     /// The rank `distance` on from `start`, going round.
@@ -33,18 +76,24 @@ impl<'a, 'w> Steps<'a, 'w> {
 
     #[inline(always)]
     fn envelope(&self, source: u32) -> Envelope {
-        Envelope { context: self.comm.context.number + 1, source: source as i32, tag: 0 }
+        Envelope { context: self.context, source: (self.first + source) as i32, tag: self.tag }
     }
 
     #[inline(always)]
-    fn request(&self, role: Role, peer: u32) -> Request {
-        Request::new(self.rank.id, role, None, self.comm.member(peer) as i32, 0, Buffer::default())
+    fn member(&self, peer: u32) -> u32 {
+        self.comm.context.seats.members[(self.first + peer) as usize]
     }
 
     #[inline(always)]
-    fn post_receive(&self, from: u32) -> Result<u32> {
+    fn request(&self, role: Role, peer: u32, buffer: Buffer) -> Request {
+        Request::new(self.rank.id, role, None, self.member(peer) as i32, 0, buffer)
+    }
+
+    #[inline(always)]
+    pub(crate) fn post_receive(&self, from: u32, buffer: Buffer) -> Result<u32> {
         let mut traffic = self.rank.traffic();
-        let request = traffic.requests.insert(self.request(Role::Receive, from));
+        let request = traffic.requests.insert(self.request(Role::Receive, from, buffer));
+        self.notice(|| Event::Receiving { request });
         traffic.receive(self.rank.id, self.envelope(from), request).map(|()| request)
     }
 
@@ -57,40 +106,97 @@ impl<'a, 'w> Steps<'a, 'w> {
 
     /// Returns the request to wait for, if there is one.
     #[inline(always)]
-    fn post_send(&self, to: u32, bytes: u64) -> Result<Option<u32>> {
+    fn post_send(&self, to: u32, bytes: u64, buffer: Option<&Buffer>) -> Result<Option<u32>> {
         let mut traffic = self.rank.traffic();
-        let request = (!traffic.detaches(Mode::Standard, bytes))
-            .then(|| traffic.requests.insert(self.request(Role::Send(Mode::Standard), to)));
-        let (source, destination) = (self.rank.id, self.comm.member(to));
-        traffic.send(Outgoing {
-            source,
-            destination,
-            envelope: self.envelope(self.own),
-            data: Data::Hollow(bytes),
+        let request = (!traffic.detaches(Mode::Standard, bytes)).then(|| {
+            let buffer = buffer.cloned().unwrap_or_default();
+            traffic.requests.insert(self.request(Role::Send(Mode::Standard), to, buffer))
+        });
+        let (source, destination, envelope) =
+            (self.rank.id, self.member(to), self.envelope(self.own));
+        self.notice(|| Event::Sending {
             request,
-        })?;
+            peer: destination,
+            channel: (self.context, self.tag),
+            bytes,
+        });
+        let data = buffer.map_or(Data::Hollow(bytes), Data::In);
+        traffic.send(Outgoing { source, destination, envelope, data, request })?;
         Ok(request)
     }
 
+    /// Returns whether the message was longer than its buffer.
     #[inline(always)]
-    fn conclude(&self, request: u32) {
-        let status = self.rank.traffic().requests.remove(request).status;
-        if status.was_detached {
-            self.rank.pay(&self.rank.world.model.receive_overhead, status.bytes);
+    pub(crate) fn conclude(&self, request: u32) -> bool {
+        let Request { role, peer, status, buffer, .. } =
+            self.rank.traffic().requests.remove(request);
+        self.rank.pay_for_receive(status);
+        self.notice(|| match role {
+            Role::Receive => Event::Received {
+                request,
+                peer: peer as u32,
+                channel: (self.context, self.tag),
+                bytes: status.bytes,
+            },
+            _ => Event::Sent { request },
+        });
+        status.bytes > buffer.bytes
+    }
+
+    /// Returns whether any message was longer than its buffer.
+    async fn finish(&self, requests: Vec<u32>) -> bool {
+        self.rank.respect_backlog().await;
+        self.rank.wait_for(requests.iter().copied()).await;
+        let truncated = requests.into_iter().filter(|&request| self.conclude(request)).count();
+        self.rank.catch_up().await;
+        truncated > 0
+    }
+
+    /// All at once, but for null peers.
+    pub(super) async fn with_data(
+        &self,
+        sends: Vec<(i32, Buffer)>,
+        receives: Vec<(i32, Buffer)>,
+    ) -> Result {
+        let is_real = |entry: &(i32, Buffer)| entry.0 >= 0;
+        let posted = receives
+            .into_iter()
+            .filter(is_real)
+            .map(|(from, buffer)| self.post_receive(from as u32, buffer));
+        let mut requests = posted.collect::<Result<Vec<_>>>()?;
+        for (to, buffer) in sends.into_iter().filter(is_real) {
+            self.pay(buffer.bytes).await;
+            requests.extend(self.post_send(to as u32, buffer.bytes, Some(&buffer))?);
         }
+        ensure!(
+            !self.finish(requests).await,
+            ERR_TRUNCATE,
+            "a neighbour sent more than there is room for"
+        );
+        Ok(())
     }
 
     /// A send and a receive at once, either of which may be missing.
     async fn step(&self, send: Option<(u32, u64)>, from: Option<u32>) -> Result {
-        let mut requests = [from.map(|from| self.post_receive(from)).transpose()?, None];
+        let mut requests =
+            [from.map(|from| self.post_receive(from, Buffer::default())).transpose()?, None];
         if let Some((to, bytes)) = send {
             self.pay(bytes).await;
-            requests[1] = self.post_send(to, bytes)?;
+            requests[1] = self.post_send(to, bytes, None)?;
             self.rank.respect_backlog().await;
         }
         self.rank.wait_for(requests.into_iter().flatten()).await;
-        requests.into_iter().flatten().for_each(|request| self.conclude(request));
+        requests.into_iter().flatten().for_each(|request| _ = self.conclude(request));
         self.rank.catch_up().await;
+        Ok(())
+    }
+
+    /// An empty message that nothing waits for.
+    pub(crate) async fn signal(&self, to: u32) -> Result {
+        self.pay(0).await;
+        if let Some(request) = self.post_send(to, 0, None)? {
+            self.rank.traffic().requests[request].is_freed = true;
+        }
         Ok(())
     }
 
@@ -115,16 +221,13 @@ impl<'a, 'w> Steps<'a, 'w> {
         let is_needed = |&(peer, bytes): &(u32, u64)| bytes > 0 && peer != self.own;
         let mut requests = receives
             .filter(is_needed)
-            .map(|(from, _)| self.post_receive(from))
+            .map(|(from, _)| self.post_receive(from, Buffer::default()))
             .collect::<Result<Vec<_>>>()?;
         for (to, bytes) in sends.filter(is_needed) {
             self.pay(bytes).await;
-            requests.extend(self.post_send(to, bytes)?);
+            requests.extend(self.post_send(to, bytes, None)?);
         }
-        self.rank.respect_backlog().await;
-        self.rank.wait_for(requests.iter().copied()).await;
-        requests.into_iter().for_each(|request| self.conclude(request));
-        self.rank.catch_up().await;
+        self.finish(requests).await;
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 //! Data is copied as soon as a message is matched, from the sender's buffer if it is still there, and
 //! the network only decides when the two requests complete.
 
-use super::{ARRIVAL, Block, Envelope, FIRST_BACKLOG_LIMIT, Mode, Role, Status, Traffic};
+use super::{ARRIVAL, Block, Envelope, FIRST_BACKLOG_LIMIT, Mode, Role, Stage, Status, Traffic};
 use crate::buffer::Buffer;
 use crate::errors::{Error, Result};
 use crate::rank::UNABLE;
@@ -18,6 +18,7 @@ pub(crate) enum Data<'a> {
     /// Only the size matters.
     Hollow(u64),
     In(&'a Buffer),
+    Packed(Vec<u8>),
 }
 
 pub(crate) struct Outgoing<'a> {
@@ -35,6 +36,8 @@ enum Payload {
     Packed(Vec<u8>),
     /// Still in the buffer of the sender's request.
     WithSender,
+    /// It matches nothing, and only counts down its two requests. It may have an answer of so many bytes.
+    OneSided(Option<u64>),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -69,7 +72,7 @@ impl Message {
     }
 }
 
-impl Traffic<'_> {
+impl Traffic {
     /// Whether the sender goes on without waiting for the receiver.
     #[inline]
     pub(crate) fn detaches(&self, mode: Mode, bytes: u64) -> bool {
@@ -82,8 +85,19 @@ impl Traffic<'_> {
         Outgoing { source, destination, envelope, data, request }: Outgoing,
     ) -> Result {
         let receive = self.endpoints[destination as usize].posted.take(envelope);
-        let (bytes, payload) = match (&data, receive) {
-            (&Data::Hollow(bytes), _) => (bytes, Payload::None),
+        let is_hollow = matches!(data, Data::Hollow(_));
+        let (bytes, payload) = match (data, receive) {
+            (Data::Hollow(bytes), _) => (bytes, Payload::None),
+            (Data::Packed(packed), None) => (packed.len() as u64, Payload::Packed(packed)),
+            (Data::Packed(packed), Some(receive)) => {
+                let buffer = &self.requests[receive].buffer;
+                buffer.write(
+                    self.host,
+                    destination,
+                    &packed[..packed.len().min(buffer.bytes as usize)],
+                )?;
+                (packed.len() as u64, Payload::None)
+            }
             (Data::In(buffer), Some(receive)) => {
                 self.copy(source, buffer, receive)?;
                 (buffer.bytes, Payload::None)
@@ -91,7 +105,6 @@ impl Traffic<'_> {
             (Data::In(buffer), None) if request.is_some() => (buffer.bytes, Payload::WithSender),
             (Data::In(buffer), None) => (buffer.bytes, self.keep(source, buffer)?),
         };
-        let is_hollow = matches!(data, Data::Hollow(_));
         let number = self.messages.insert(Message {
             source,
             destination,
@@ -108,11 +121,55 @@ impl Traffic<'_> {
         if receive.is_none() {
             let endpoint = &mut self.endpoints[destination as usize];
             endpoint.unexpected.push(envelope, number);
-            if endpoint.block == Block::Probe {
-                self.wake(destination);
+            if std::mem::take(&mut endpoint.is_probed) {
+                self.wake_probers(destination);
             }
         }
         if receive.is_some() || bytes < self.eager_below { self.launch(number) } else { Ok(()) }
+    }
+
+    /// Times a transfer whose data has moved already. A request of either is pending until all that it
+    /// was given to have arrived, or been answered.
+    pub(crate) fn send_one_sided(
+        &mut self,
+        [source, destination]: [u32; 2],
+        bytes: u64,
+        answer: Option<u64>,
+        [send, receive]: [Option<u32>; 2],
+    ) -> Result {
+        for number in [send, receive].into_iter().flatten() {
+            let request = &mut self.requests[number];
+            (request.stage, request.status.bytes) = (Stage::Pending, request.status.bytes + 1);
+        }
+        let number = self.messages.insert(Message {
+            source,
+            destination,
+            envelope: Envelope::default(),
+            journey: Journey::NotBegun,
+            is_hollow: bytes == 0,
+            bytes,
+            send,
+            receive,
+            payload: Payload::OneSided(answer),
+        });
+        self.totals = (self.totals.0 + 1, self.totals.1.saturating_add(bytes));
+        self.endpoints[source as usize].backlog += RECORD_BYTES;
+        self.launch(number)
+    }
+
+    fn arrive_one_sided(&mut self, number: u32, answer: Option<u64>) {
+        let Message { source, destination, send, receive, .. } = self.messages.remove(number);
+        self.lighten(source, RECORD_BYTES);
+        // Without a route back, the request stays pending, and the run ends as a deadlock.
+        if let Some(bytes) = answer {
+            let _ = self.send_one_sided([destination, source], bytes, None, [send, receive]);
+        }
+        for number in [send, receive].into_iter().flatten() {
+            self.requests[number].status.bytes -= 1;
+            if self.requests[number].status.bytes == 0 {
+                self.complete(number);
+            }
+        }
     }
 
     /// Posts a pending receive.
@@ -149,7 +206,7 @@ impl Traffic<'_> {
         let buffer = &self.requests[receive].buffer;
         let fitting = bytes.min(buffer.bytes) as usize;
         match std::mem::replace(&mut message.payload, Payload::None) {
-            Payload::None => {}
+            Payload::None | Payload::OneSided(_) => {}
             Payload::Inline(packed) => buffer.write(self.host, destination, &packed[..fitting])?,
             Payload::Packed(packed) => {
                 buffer.write(self.host, destination, &packed[..fitting])?;
@@ -241,7 +298,9 @@ impl Traffic<'_> {
         if let Some(observer) = self.observer.filter(|_| !message.is_hollow) {
             observer.arrive(number, now);
         }
-        if message.receive.is_some() {
+        if let Payload::OneSided(answer) = message.payload {
+            self.arrive_one_sided(number, answer);
+        } else if message.receive.is_some() {
             self.deliver(number);
         }
     }
@@ -255,12 +314,17 @@ impl Traffic<'_> {
         if let Some(send) = message.send {
             self.complete(send);
         }
-        let sender = &mut self.endpoints[message.source as usize];
-        sender.backlog -= message.backlog();
+        self.lighten(message.source, message.backlog());
+    }
+
+    #[inline]
+    fn lighten(&mut self, rank: u32, bytes: u64) {
+        let sender = &mut self.endpoints[rank as usize];
+        sender.backlog -= bytes;
         if sender.block == Block::Backlog
             && 2 * sender.backlog <= FIRST_BACKLOG_LIMIT << sender.backlog_doublings
         {
-            self.wake(message.source);
+            self.wake(rank);
         }
     }
 
@@ -269,6 +333,7 @@ impl Traffic<'_> {
         let request = &self.requests[number];
         let is_cancelled = match request.role {
             Role::Receive => self.endpoints[request.owner as usize].posted.remove(number),
+            Role::Other => false,
             Role::Send(_) => {
                 let is_its =
                     |message: &Message| message.send == Some(number) && message.receive.is_none();

@@ -15,7 +15,7 @@ use self::delivery::Message;
 pub(crate) use self::delivery::{Data, Outgoing};
 pub(crate) use self::queue::Envelope;
 use self::queue::Queue;
-pub(crate) use self::requests::{Mode, Request, Role, Stage, Status};
+pub(crate) use self::requests::{Extra, Mode, Request, Role, Stage, Status};
 use crate::comm::Comm;
 use crate::handles::Slab;
 use crate::observer::Observer;
@@ -27,7 +27,7 @@ const ARRIVAL: u64 = 1 << 32;
 const FIRST_BACKLOG_LIMIT: u64 = 128 << 20;
 
 /// From this many ranks on, their memory is no longer in the caches when their turn comes.
-const MANY_RANKS: usize = 256;
+const MANY_RANKS: u32 = 256;
 /// So many ranks' memory is asked for at once, so that the walks of their page tables overlap.
 const LOOK_AHEAD: usize = 8;
 
@@ -35,19 +35,22 @@ pub(crate) fn prefetch_all<T>(value: &T) {
     prefetch(&raw const *value as usize, size_of::<T>());
 }
 
-/// Why a rank is parked, other than for a time.
+/// Why a strand is parked, other than for a time.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum Block {
     #[default]
     None,
     Requests,
-    Probe,
     Backlog,
-    Finalize,
+    /// An operator, for its threads' calls.
+    Threads,
+    /// Whoever has noted its number wakes it.
+    Other,
     /// Only for the time of a failed poll.
     Poll,
 }
 
+/// Of a strand. Only a rank's first one has messages.
 #[derive(Default)]
 #[repr(align(64))]
 struct Endpoint {
@@ -63,6 +66,8 @@ struct Endpoint {
     host: HostId,
     block: Block,
     backlog_doublings: u8,
+    /// Whether a strand of the rank may be blocked in a probe.
+    is_probed: bool,
 }
 
 impl Endpoint {
@@ -89,11 +94,13 @@ pub(crate) struct Probe {
     pub(crate) tag: i32,
 }
 
-pub(crate) struct Traffic<'a> {
+pub(crate) struct Traffic {
     network: Network<Platform>,
-    host: &'a dyn Host,
-    observer: Option<&'a dyn Observer>,
+    host: &'static dyn Host,
+    observer: Option<&'static dyn Observer>,
     endpoints: Vec<Endpoint>,
+    ranks: u32,
+    free_strands: Vec<u32>,
     ready: VecDeque<u32>,
     /// How many of the first of them the host has been told of.
     expected: usize,
@@ -101,6 +108,8 @@ pub(crate) struct Traffic<'a> {
     messages: Slab<Message>,
     /// The last of each rank's that found nothing.
     probes: BTreeMap<u32, Probe>,
+    /// The strands that are blocked in one, by rank.
+    probers: BTreeMap<u32, Vec<u32>>,
     /// Buffers of delivered messages, to use again.
     spare: Vec<Vec<u8>>,
     eager_below: u64,
@@ -108,11 +117,11 @@ pub(crate) struct Traffic<'a> {
     totals: (u64, u64),
 }
 
-impl<'a> Traffic<'a> {
+impl Traffic {
     pub(crate) fn new(
         cluster: Cluster,
-        host: &'a dyn Host,
-        observer: Option<&'a dyn Observer>,
+        host: &'static dyn Host,
+        observer: Option<&'static dyn Observer>,
     ) -> Self {
         Self {
             network: Network::new(cluster.platform, &cluster.model),
@@ -124,10 +133,13 @@ impl<'a> Traffic<'a> {
                 .map(|&host| Endpoint { host, ..Endpoint::default() })
                 .collect(),
             ready: (0..cluster.hosts.len() as u32).collect(),
+            ranks: cluster.hosts.len() as u32,
+            free_strands: Vec::new(),
             expected: 0,
             requests: Slab::default(),
             messages: Slab::default(),
             probes: BTreeMap::new(),
+            probers: BTreeMap::new(),
             spare: Vec::new(),
             eager_below: cluster.model.eager_below,
             detached_below: cluster.model.detached_below,
@@ -153,7 +165,7 @@ impl<'a> Traffic<'a> {
         self.network.fabric().host_name(self.host_of(rank))
     }
 
-    /// Moves the clock on until a rank can go on. Returns it and the time, or None if none ever can.
+    /// Moves the clock on until a strand can go on. Returns it and the time, or None if none ever can.
     #[inline]
     pub(crate) fn next_ready(&mut self, expect: impl Fn(u32)) -> Option<(u32, f64)> {
         while self.ready.is_empty() {
@@ -170,16 +182,19 @@ impl<'a> Traffic<'a> {
                 next = self.network.due_event();
             }
         }
-        if self.endpoints.len() >= MANY_RANKS {
+        if self.ranks >= MANY_RANKS {
             self.expected = self.expected.saturating_sub(1);
             if self.expected <= 1 {
                 let soon = self.ready.iter().skip(self.expected).take(LOOK_AHEAD);
                 for &rank in soon {
+                    self.expected += 1;
+                    if rank >= self.ranks {
+                        continue;
+                    }
                     self.host.expect(rank);
                     self.endpoints[rank as usize].posted.prefetch();
                     self.endpoints[rank as usize].unexpected.prefetch();
                     expect(rank);
-                    self.expected += 1;
                 }
             }
         }
@@ -212,6 +227,24 @@ impl<'a> Traffic<'a> {
     pub(crate) fn block(&mut self, rank: u32, block: Block) {
         let now = self.now();
         self.endpoints[rank as usize].change(now, |endpoint| endpoint.block = block);
+    }
+
+    /// It is ready at once.
+    pub(crate) fn start_strand(&mut self) -> u32 {
+        let strand = self.free_strands.pop().unwrap_or_else(|| {
+            self.endpoints.push(Endpoint::default());
+            self.endpoints.len() as u32 - 1
+        });
+        self.wake(strand);
+        strand
+    }
+
+    pub(crate) fn end_strand(&mut self, strand: u32) {
+        self.free_strands.push(strand);
+    }
+
+    pub(crate) fn block_of(&self, strand: u32) -> Block {
+        self.endpoints[strand as usize].block
     }
 
     pub(crate) fn is_blocked(&self, rank: u32) -> bool {
@@ -254,12 +287,18 @@ impl<'a> Traffic<'a> {
         !held.is_empty()
     }
 
-    /// With `blocks`, the rank is woken by the next unexpected message.
-    pub(crate) fn note_probe(&mut self, rank: u32, probe: Probe, blocks: bool) {
+    /// A strand that is `blocked` is woken by the rank's next unexpected message.
+    pub(crate) fn note_probe(&mut self, rank: u32, probe: Probe, blocked: Option<u32>) {
         self.probes.insert(rank, probe);
-        if blocks {
-            self.block(rank, Block::Probe);
+        if let Some(strand) = blocked {
+            self.block(strand, Block::Other);
+            self.endpoints[rank as usize].is_probed = true;
+            self.probers.entry(rank).or_default().push(strand);
         }
+    }
+
+    fn wake_probers(&mut self, rank: u32) {
+        self.probers.remove(&rank).into_iter().flatten().for_each(|strand| self.wake(strand));
     }
 
     pub(crate) fn probes(&self) -> impl Iterator<Item = (u32, &Probe)> {

@@ -1,12 +1,15 @@
 //! Sends and receives that a rank may wait for.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use raddle_mpi_table::constants::{ANY_SOURCE, ANY_TAG, PROC_NULL};
 
 use super::{Block, Traffic};
 use crate::buffer::Buffer;
+use crate::calls::Special;
 use crate::comm::Comm;
+use crate::errors::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Mode {
@@ -19,6 +22,16 @@ pub(crate) enum Mode {
 pub(crate) enum Role {
     Send(Mode),
     Receive,
+    /// Something else completes it.
+    Other,
+}
+
+/// What few requests have.
+#[derive(Default)]
+pub(crate) struct Extra {
+    /// Of work in the background.
+    pub(crate) error: Cell<Option<Error>>,
+    pub(crate) special: Option<Special>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,7 +68,8 @@ pub(crate) struct Request {
     pub(crate) role: Role,
     pub(crate) stage: Stage,
     pub(crate) is_persistent: bool,
-    pub(crate) is_awaited: bool,
+    /// The strand that is blocked on it.
+    pub(crate) waiter: Option<u32>,
     /// The program has let go of it, so it goes when it completes.
     pub(crate) is_freed: bool,
     /// None for a collective's message, which has no data and whose peer is a rank of the world.
@@ -64,6 +78,7 @@ pub(crate) struct Request {
     pub(crate) tag: i32,
     pub(crate) buffer: Buffer,
     pub(crate) status: Status,
+    pub(crate) extra: Option<Rc<Extra>>,
 }
 
 impl Request {
@@ -81,40 +96,57 @@ impl Request {
             role,
             stage: Stage::Pending,
             is_persistent: false,
-            is_awaited: false,
+            waiter: None,
             is_freed: false,
             comm,
             peer,
             tag,
             buffer,
             status: Status::EMPTY,
+            extra: None,
         }
+    }
+
+    #[inline]
+    pub(crate) fn check_length(&self) -> Result {
+        let (Status { bytes, source, tag, .. }, room) = (self.status, self.buffer.bytes);
+        if self.role == Role::Receive && bytes > room {
+            let error = error!(
+                ERR_TRUNCATE,
+                "a message of {bytes} bytes from rank {source} (tag {tag}) came for a buffer of {room}"
+            );
+            return Err(error.on(self.comm.clone()));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn other(owner: u32, comm: Option<Rc<Comm>>) -> Self {
+        Self::new(owner, Role::Other, comm, PROC_NULL, 0, Buffer::default())
     }
 }
 
-impl Traffic<'_> {
+impl Traffic {
     #[inline]
     pub(crate) fn complete(&mut self, number: u32) {
         let request = &mut self.requests[number];
-        let owner = request.owner;
         request.stage = Stage::Complete;
         if request.is_freed {
             self.requests.remove(number);
-        } else if std::mem::take(&mut request.is_awaited) {
-            let endpoint = &mut self.endpoints[owner as usize];
+        } else if let Some(strand) = request.waiter.take() {
+            let endpoint = &mut self.endpoints[strand as usize];
             endpoint.awaited = endpoint.awaited.saturating_sub(1);
             if endpoint.awaited == 0 && endpoint.block == Block::Requests {
-                self.wake(owner);
+                self.wake(strand);
             }
         }
     }
 
-    /// Blocks a rank until all the pending ones of `requests` are complete, or `at_most` of them.
+    /// Blocks a strand until all the pending ones of `requests` are complete, or `at_most` of them.
     /// Returns whether it did. If fewer than all are asked for, [`Self::stop_awaiting`] must follow.
     #[inline]
     pub(crate) fn block_on(
         &mut self,
-        rank: u32,
+        strand: u32,
         requests: impl IntoIterator<Item = u32>,
         at_most: u32,
     ) -> bool {
@@ -122,20 +154,19 @@ impl Traffic<'_> {
         for number in requests {
             let request = &mut self.requests[number];
             pending += u32::from(
-                request.stage == Stage::Pending
-                    && !std::mem::replace(&mut request.is_awaited, true),
+                request.stage == Stage::Pending && request.waiter.replace(strand) != Some(strand),
             );
         }
         if pending > 0 {
-            self.endpoints[rank as usize].awaited = pending.min(at_most);
-            self.block(rank, Block::Requests);
+            self.endpoints[strand as usize].awaited = pending.min(at_most);
+            self.block(strand, Block::Requests);
         }
         pending > 0
     }
 
     pub(crate) fn stop_awaiting(&mut self, requests: impl IntoIterator<Item = u32>) {
         for number in requests {
-            self.requests[number].is_awaited = false;
+            self.requests[number].waiter = None;
         }
     }
 }

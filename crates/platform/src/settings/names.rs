@@ -125,7 +125,7 @@ const NAMES: &[(Role, &[&str])] = &[
     (Role::Unmodelled(&["-1"]), &["maxmin/concurrency-limit"]),
     (Role::Refused("use -n"), &["smpi/np"]),
     (Role::Refused("use --hostfile"), &["smpi/hostfile"]),
-    (Role::Refused("raddle runs programs, and does not replay traces"), &["smpi/replay"]),
+    (Role::Refused("use --replay"), &["smpi/replay"]),
 ];
 
 /// The usual spelling of a name, and its role.

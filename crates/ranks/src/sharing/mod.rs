@@ -91,7 +91,7 @@ pub(crate) struct Sharing {
     inheritance: &'static Inheritance,
     needs_true_id: bool,
     function_table: usize,
-    has_twins: Cell<bool>,
+    is_ticking: Cell<bool>,
 }
 
 impl Sharing {
@@ -111,7 +111,7 @@ impl Sharing {
             stopwatch: Stopwatch::new(),
             needs_true_id: survey.needs_true_id,
             function_table: survey.function_table,
-            has_twins: Cell::new(false),
+            is_ticking: Cell::new(false),
         })
     }
 
@@ -221,14 +221,18 @@ impl Sharing {
         Ok(())
     }
 
+    pub(crate) fn start_ticking(&self) {
+        if !self.is_ticking.replace(true) {
+            self.thread.start_ticking();
+        }
+    }
+
     fn twin(&self, mail: &Mail, rank: u32) -> io::Result<&'static Twin> {
         let belongings = &self.belongings[rank as usize];
         if let Some(twin) = belongings.twin.get() {
             return Ok(twin);
         }
-        if !self.has_twins.replace(true) {
-            self.thread.start_ticking();
-        }
+        self.start_ticking();
         let twin = Twin::start(mail, rank, belongings.image().clone(), self.inheritance)?;
         belongings.seat().parking.store(twin.parking.as_ptr(), Relaxed);
         belongings.seat().mailbox.store((&raw const *twin.mailbox).cast_mut(), Relaxed);
@@ -279,7 +283,7 @@ impl Sharing {
         } else if signal == thread::TICK {
             // One with a twin may spin on shared memory, and only there can it be overtaken. Our own
             // library may be between looking where it runs and acting on that.
-            if belongings.twin.get().is_none()
+            if belongings.twin.get().is_none() && !mail.may_spin(rank)
                 || belongings.image().library.contains(&cpu::instruction_pointer(context))
             {
                 return None;
@@ -326,7 +330,7 @@ impl Sharing {
             return false;
         }
         own.calls.set(0);
-        if !twin::may_park(mail.process(rank)) || mail.shares_memory(rank) {
+        if !twin::may_park(mail.process(rank)) || mail.needs_process(rank) {
             belongings.patience.set((4 * belongings.patience.get()).min(GREATEST_PATIENCE));
             return false;
         }

@@ -1,0 +1,184 @@
+//! Applying an operation to the parts of a meeting.
+
+use std::rc::Rc;
+
+use raddle_datatypes::{Datatype, Kernel, Operation};
+use raddle_mpi_table::handles::{MAX, Object};
+
+use super::{Meeting, Part};
+use crate::arguments::Pointer;
+use crate::buffer::Buffer;
+use crate::comm::Comm;
+use crate::errors::{Convention, Result};
+use crate::rank::Rank;
+
+#[derive(Clone, Copy)]
+pub(crate) struct UserOperation {
+    pub(crate) function: u64,
+    pub(crate) commutes: bool,
+    pub(crate) convention: Convention,
+    /// The most items that one call can be given.
+    pub(crate) most: i64,
+}
+
+enum Rule {
+    Predefined(Kernel),
+    User(UserOperation),
+}
+
+/// An operation on `count` items of a datatype.
+pub(crate) struct Reduction {
+    rule: Rule,
+    handle: u32,
+    datatype: Rc<Datatype>,
+    count: i64,
+}
+
+impl Rank {
+    /// None if it is not one of MPI's.
+    pub(crate) fn kernel(&self, op: u32, datatype: &Datatype) -> Option<Result<Kernel>> {
+        let operation = Operation::ALL.get(op.wrapping_sub(MAX) as usize)?;
+        let kernel = datatype.kind().and_then(|kind| operation.kernel(kind));
+        Some(kernel.ok_or_else(|| error!(ERR_OP, "the operation is not defined for the datatype")))
+    }
+
+    pub(crate) fn user_operation(&self, op: u32) -> Result<UserOperation> {
+        let operation = self.objects().operations.get(op).copied();
+        operation.ok_or_else(|| {
+            error!(ERR_OP, "the operation is null, has been freed, or is not for reductions")
+        })
+    }
+}
+
+impl Reduction {
+    pub(crate) fn new(rank: &Rank, count: i64, handle: u32, op: u32) -> Result<Self> {
+        ensure!(count >= 0, ERR_COUNT, "the count is {count}");
+        let datatype = rank.committed(handle)?;
+        let rule = match rank.kernel(op, &datatype) {
+            Some(kernel) => Rule::Predefined(kernel?),
+            None => Rule::User(rank.user_operation(op)?),
+        };
+        Ok(Self { rule, handle, datatype, count })
+    }
+
+    pub(crate) fn buffer(&self, address: u64) -> Result<Buffer> {
+        Buffer::new(address, self.count, &self.datatype)
+    }
+
+    /// MPICH splits the data only for its own operations.
+    pub(super) fn divisible(&self) -> u64 {
+        if matches!(self.rule, Rule::Predefined(_)) { self.count as u64 } else { 0 }
+    }
+
+    pub(super) fn commutes(&self) -> bool {
+        !matches!(self.rule, Rule::User(UserOperation { commutes: false, .. }))
+    }
+
+    /// Sets `later` to `earlier` combined with it.
+    pub(crate) async fn combine(&self, rank: &Rank, earlier: &[u8], later: &mut [u8]) -> Result {
+        let lengths =
+            [earlier.len(), later.len(), self.count as usize * self.datatype.size() as usize];
+        ensure!(
+            lengths == [lengths[2]; 3],
+            ERR_TRUNCATE,
+            "the ranks' operands have {} and {} bytes",
+            lengths[0],
+            lengths[1]
+        );
+        match self.rule {
+            Rule::Predefined(kernel) => kernel(earlier, later),
+            Rule::User(_) if earlier.is_empty() => {}
+            Rule::User(operation) => {
+                let most = operation.most.min(self.count) as usize * self.datatype.size() as usize;
+                for (earlier, later) in earlier.chunks(most).zip(later.chunks_mut(most)) {
+                    Box::pin(self.combine_in_program(rank, operation, earlier, later)).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// One rank does this for all, which a real MPI shares out, so it takes no time.
+    async fn combine_in_program(
+        &self,
+        rank: &Rank,
+        operation: UserOperation,
+        earlier: &[u8],
+        later: &mut [u8],
+    ) -> Result {
+        const ALIGNMENT: i64 = 16;
+        let (datatype, _untimed) = (&self.datatype, rank.stop_timing());
+        let count = earlier.len() as u64 / datatype.size();
+        let (data, reach) = (datatype.data(), datatype.extent().saturating_mul(count as i64 - 1));
+        // The function may touch all of each item's extent, padding included.
+        let start = (data.start.min(datatype.lower()) + reach.min(0)) & -ALIGNMENT;
+        let end = data.end.max(datatype.lower() + datatype.extent()).saturating_add(reach.max(0));
+        let span = (end.abs_diff(start)).next_multiple_of(ALIGNMENT as u64);
+        let scratch =
+            rank.allocate(span.saturating_mul(2).saturating_add(ALIGNMENT as u64)).await?;
+        let [first, second] = [0, span]
+            .map(|offset| (scratch + ALIGNMENT as u64 + offset).wrapping_sub(start as u64));
+        let handle = rank.handle_for_program(Object::Datatype, self.handle);
+        rank.set(Pointer::new(scratch), [count, handle])?;
+        let buffer = |address| Buffer::new(address, count as i64, datatype);
+        rank.unpack(&buffer(first)?, earlier)?;
+        rank.unpack(&buffer(second)?, later)?;
+        let (function, more) = match operation.convention {
+            Convention::C => (operation.function, [scratch, scratch + 8, 0]),
+            Convention::Appending(extra) => (operation.function, [scratch, scratch + 8, extra]),
+            Convention::ByValue(extra) => (operation.function, [count, handle, extra]),
+            Convention::Through(proxy) => (proxy, [count, handle, operation.function]),
+        };
+        rank.call_back(function, &[&[first, second][..], &more].concat()).await;
+        buffer(second)?.read(rank.world.host, rank.id, later)?;
+        rank.free(scratch).await;
+        Ok(())
+    }
+
+    /// Combines the parts of the rank's group, once all are there. They are paired as recursive doubling
+    /// pairs them, so that sums round as MPICH's short ones do.
+    pub(super) async fn total_if_complete(
+        &self,
+        rank: &Rank,
+        comm: &Comm,
+        meeting: &Meeting,
+    ) -> Result {
+        if meeting.parts_left[comm.side()].get() < comm.size {
+            return Ok(());
+        }
+        let (core, mut seats) = (1 << comm.size.ilog2(), comm.own_seats());
+        let mut subtotals: Vec<Part> = Vec::new();
+        for place in 0..core {
+            let is_pair = place < comm.size - core;
+            subtotals.extend(
+                seats.by_ref().take(1 + usize::from(is_pair)).filter_map(|seat| meeting.take(seat)),
+            );
+            for _ in 0..u32::from(is_pair) + place.trailing_ones() {
+                let earlier = subtotals.remove(subtotals.len() - 2);
+                self.combine(
+                    rank,
+                    &earlier.data,
+                    &mut subtotals.last_mut().expect("there were two").data,
+                )
+                .await?;
+            }
+        }
+        let _ = meeting.results[comm.side()].set(subtotals.pop().expect("there is one"));
+        Ok(())
+    }
+
+    /// Replaces each part with the total up to it, as far as they are all there. No rank can finish with
+    /// a prefix before this one has, since that needs this one's messages.
+    pub(super) async fn extend_prefixes(&self, rank: &Rank, meeting: &Meeting) -> Result {
+        while let Some(mut part) = meeting.take(meeting.prefixes.get()) {
+            let seat = meeting.prefixes.get();
+            if seat > 0 {
+                let earlier = meeting.part(seat - 1)?.data.clone();
+                self.combine(rank, &earlier, &mut part.data).await?;
+            }
+            meeting.put_back(seat, part);
+            meeting.prefixes.set(seat + 1);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,226 @@
+//! Writing a trace of a run. The format knows only the world, so each other communicator's messages get
+//! tags of their own. Wildcards are written as what they matched, so that a replay matches alike.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, VecDeque};
+use std::fmt::Write as _;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use raddle_mpi::{Event, Observer, Sizes};
+use tempfile::TempDir;
+
+use super::Field::*;
+use super::{CHUNK, COLLECTIVES};
+
+pub struct TraceWriter {
+    list: PathBuf,
+    state: RefCell<State>,
+}
+
+struct State {
+    /// It takes the place of the list's folder once the run is over.
+    folder: Option<TempDir>,
+    ranks: Vec<Lines>,
+    tags: HashMap<(u32, i32), i32>,
+    failure: Option<String>,
+}
+
+#[derive(Default)]
+struct Lines {
+    speed: f64,
+    flops: f64,
+    /// From the first that may still change. A receive's is None until it has matched.
+    unsettled: VecDeque<Option<String>>,
+    settled_count: usize,
+    settled: String,
+    /// For each open request, the number of its line, and a send's key.
+    open: HashMap<u32, (usize, String)>,
+}
+
+impl Lines {
+    fn push(&mut self, line: Option<String>) -> usize {
+        if self.flops >= 1.0 {
+            self.unsettled
+                .push_back(Some(format!("compute {:.0}", std::mem::take(&mut self.flops))));
+        }
+        self.unsettled.push_back(line);
+        self.settled_count + self.unsettled.len() - 1
+    }
+
+    /// A request that is waited for at once becomes a blocking call.
+    fn finish(&mut self, number: usize, key: &str) {
+        match self
+            .unsettled
+            .len()
+            .checked_sub(1)
+            .filter(|last| self.settled_count + last == number && self.flops < 1.0)
+        {
+            Some(last) => _ = self.unsettled[last].as_mut().map(|line| line.remove(0)),
+            None => _ = self.push(Some(format!("wait {key}"))),
+        }
+    }
+
+    fn settle(&mut self, rank: u32, kept: usize) {
+        while self.unsettled.len() > kept && (kept == 0 || self.unsettled[0].is_some()) {
+            self.unsettled
+                .pop_front()
+                .flatten()
+                .inspect(|line| _ = writeln!(self.settled, "{rank} {line}"));
+            self.settled_count += 1;
+        }
+    }
+}
+
+fn file_name(rank: u32) -> String {
+    format!("rank-{rank}.txt")
+}
+
+impl TraceWriter {
+    /// `speeds` are the ranks' flops in a simulated second.
+    pub(crate) fn new(list: &Path, speeds: impl Iterator<Item = f64>) -> io::Result<Self> {
+        let beside =
+            list.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let lines =
+            |speed| Lines { speed, unsettled: [Some("init".into())].into(), ..Lines::default() };
+        let folder = Some(tempfile::Builder::new().prefix(".raddle-trace").tempdir_in(beside)?);
+        let state = State {
+            folder,
+            ranks: speeds.map(lines).collect(),
+            tags: HashMap::new(),
+            failure: None,
+        };
+        Ok(Self { list: list.into(), state: RefCell::new(state) })
+    }
+
+    /// Nothing is left of a trace that is not whole.
+    pub(crate) fn finish(&self, is_complete: bool) -> Result<(), String> {
+        let state = &mut *self.state.borrow_mut();
+        for rank in 0..state.ranks.len() as u32 {
+            state.ranks[rank as usize].push(Some("finalize".into()));
+            state.ranks[rank as usize].settle(rank, 0);
+            state.flush(rank);
+        }
+        let made = state.folder.take().expect("it finishes once");
+        let cause = state.failure.take().or((!is_complete).then(|| "the run failed".into()));
+        let outcome = cause.map_or_else(
+            || {
+                self.publish(made.path(), state.ranks.len() as u32)
+                    .map_err(|error| error.to_string())
+            },
+            Err,
+        );
+        outcome.map_err(|cause| format!("no trace was written to {:?}: {cause}", self.list))
+    }
+
+    fn publish(&self, made: &Path, ranks: u32) -> io::Result<()> {
+        let mut name = self.list.file_name().unwrap_or_default().to_owned();
+        name.push("_files");
+        let (folder, mut list) = (self.list.with_file_name(&name), Vec::new());
+        fs::create_dir_all(&folder)?;
+        for file in (0..ranks).map(file_name) {
+            fs::rename(made.join(&file), folder.join(&file))?;
+            list.extend([name.as_encoded_bytes(), b"/", file.as_bytes(), b"\n"].concat());
+        }
+        fs::write(made.join("list"), list)?;
+        fs::rename(made.join("list"), &self.list)
+    }
+}
+
+impl State {
+    fn flush(&mut self, rank: u32) {
+        let text = std::mem::take(&mut self.ranks[rank as usize].settled);
+        let Some(folder) = self.folder.as_ref().filter(|_| self.failure.is_none()) else { return };
+        let file =
+            fs::File::options().append(true).create(true).open(folder.path().join(file_name(rank)));
+        self.failure = file
+            .and_then(|mut file| file.write_all(text.as_bytes()))
+            .err()
+            .map(|error| error.to_string());
+    }
+
+    /// Collectives' messages arrive in order, so each context of theirs needs only one.
+    fn tag(&mut self, (context, tag): (u32, i32)) -> i32 {
+        let fresh = i32::MAX - 1 - self.tags.len() as i32;
+        if context == 0 {
+            tag
+        } else {
+            *self.tags.entry((context, if context % 4 == 0 { tag } else { 0 })).or_insert(fresh)
+        }
+    }
+}
+
+fn collective(Sizes { pattern, root, sent, received }: &Sizes, rank: u32, ranks: usize) -> String {
+    let (name, _, fields) =
+        COLLECTIVES.iter().find(|entry| entry.1 == *pattern).expect("the world has no topology");
+    let at = |sizes: &[u64], rank: usize| sizes.get(rank).or(sizes.first()).copied();
+    let own = |first, second| at(first, rank as usize).or(at(second, rank as usize)).unwrap_or(0);
+    let all = |sizes| (0..ranks).map(move |rank| at(sizes, rank).unwrap_or(0));
+    let mut line = name.to_string();
+    for (index, field) in fields.iter().enumerate() {
+        let numbers: Vec<u64> = match field {
+            Sent => vec![own(sent, received)],
+            Received => vec![own(received, sent)],
+            AllSent => all(sent).collect(),
+            AllReceived => all(received).collect(),
+            Total => vec![all(if fields[index + 1] == AllSent { sent } else { received }).sum()],
+            Flops => vec![0],
+            Root => vec![(*root).into()],
+        };
+        numbers.iter().for_each(|number| _ = write!(line, " {number}"));
+    }
+    line
+}
+
+impl Observer for TraceWriter {
+    fn notice(&self, rank: u32, event: &Event) {
+        let state = &mut *self.state.borrow_mut();
+        if state.failure.is_some() {
+            return;
+        }
+        let tag = match *event {
+            Event::Sending { channel, .. } | Event::Received { channel, .. } => state.tag(channel),
+            _ => 0,
+        };
+        let ranks = state.ranks.len();
+        let own = &mut state.ranks[rank as usize];
+        match *event {
+            Event::Computed(seconds) => own.flops += seconds * own.speed,
+            Event::Slept(seconds) => _ = own.push(Some(format!("sleep {seconds:e}"))),
+            Event::Collective(ref sizes) => _ = own.push(Some(collective(sizes, rank, ranks))),
+            Event::Sending { request, peer, bytes, .. } => {
+                let number = own.push(Some(format!("isend {peer} {tag} {bytes}")));
+                own.open.extend(
+                    request.map(|request| (request, (number, format!("{rank} {peer} {tag}")))),
+                );
+            }
+            Event::Receiving { request } => {
+                let number = own.push(None);
+                own.open.insert(request, (number, String::new()));
+            }
+            Event::Sent { request } => {
+                if let Some((number, key)) =
+                    own.open.remove(&request).filter(|entry| !entry.1.is_empty())
+                {
+                    own.finish(number, &key);
+                }
+            }
+            Event::Received { request, peer, bytes, .. } => {
+                if let Some((number, _)) = own.open.remove(&request) {
+                    own.unsettled[number - own.settled_count] =
+                        Some(format!("irecv {peer} {tag} {bytes}"));
+                    own.finish(number, &format!("{peer} {rank} {tag}"));
+                }
+            }
+            Event::Other(what) => {
+                return state.failure =
+                    Some(format!("its format cannot hold {what}, which rank {rank} used"));
+            }
+        }
+        own.settle(rank, 1);
+        if own.settled.len() > CHUNK {
+            state.flush(rank);
+        }
+    }
+}
