@@ -1,13 +1,15 @@
 RADDLE := target/release/raddle
 PYTHON := .tools/python
 PEERS := .tools/peers
+MPICH_5 := .tools/mpich-5
 PACKAGES := scripts/debian-packages
 CONDA := micromamba create -y -q -c conda-forge -p
 
 COMPILERS := gcc g++ libc6-dev gfortran clang-22 flang-22 libomp-22-dev libclang-rt-22-dev
 TEST_PROGRAMS := bzip2 graphviz hwloc-nox pkg-config strace util-linux qemu-system-x86 \
     par2 primecount fasttree imagemagick xtb
-MPI_PROGRAMS := mpich libmpich-dev libopenmpi-dev netpipe-mpich2 bsdutils
+MPI_PROGRAMS := mpich libmpich-dev libopenmpi-dev libsimgrid-dev netpipe-mpich2 bsdutils \
+    cmake python3-mpi4py python3-numpy
 CROSS_TOOLS := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user clang-22 libomp-22-dev
 
 .PHONY: build demo test lint test-native test-aarch64
@@ -36,6 +38,7 @@ lint: $(PYTHON)/installed
 test-native: $(PYTHON)/installed
 	@$(PACKAGES) $(COMPILERS) $(TEST_PROGRAMS) $(MPI_PROGRAMS)
 	@scripts/guest-files .tools/guest
+	@[ -d $(MPICH_5) ] || ! command -v micromamba >/dev/null || $(CONDA) $(abspath $(MPICH_5)) mpich=5
 	cargo test --locked --workspace
 
 test-aarch64:

@@ -180,10 +180,12 @@ macro_rules! items {
         impl Item for $type {
             const BYTES: usize = size_of::<Self>();
 
+            #[inline(always)]
             fn load(bytes: &[u8]) -> Self {
                 $load(bytes.try_into().expect("it is one item"))
             }
 
+            #[inline(always)]
             fn store(self, bytes: &mut [u8]) {
                 bytes.copy_from_slice(&$store(self));
             }
@@ -200,10 +202,12 @@ items!(LongDouble: LongDouble, |number: LongDouble| number.0;);
 impl<T: Item> Item for Wrapping<T> {
     const BYTES: usize = T::BYTES;
 
+    #[inline(always)]
     fn load(bytes: &[u8]) -> Self {
         Self(T::load(bytes))
     }
 
+    #[inline(always)]
     fn store(self, bytes: &mut [u8]) {
         self.0.store(bytes);
     }
@@ -212,10 +216,12 @@ impl<T: Item> Item for Wrapping<T> {
 impl<A: Item, B: Item> Item for (A, B) {
     const BYTES: usize = A::BYTES + B::BYTES;
 
+    #[inline(always)]
     fn load(bytes: &[u8]) -> Self {
         (A::load(&bytes[..A::BYTES]), B::load(&bytes[A::BYTES..]))
     }
 
+    #[inline(always)]
     fn store(self, bytes: &mut [u8]) {
         self.0.store(&mut bytes[..A::BYTES]);
         self.1.store(&mut bytes[A::BYTES..]);

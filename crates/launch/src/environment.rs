@@ -97,6 +97,13 @@ impl Environment {
         self.0.insert("PYTHONUNBUFFERED", Some("1".into()));
     }
 
+    /// A simulated rank has one core, and a library would start a thread for each of ours.
+    pub(crate) fn keep_blas_serial(&mut self) {
+        if ["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"].iter().all(|name| self.get(name).is_none()) {
+            self.0.insert("OPENBLAS_NUM_THREADS", Some("1".into()));
+        }
+    }
+
     /// Simulated ranks take turns, so one's idle threads must not spin into the time of the next.
     pub(crate) fn shorten_spinning(&mut self) {
         const ABOUT_50_MICROSECONDS: [(&str, &str); 3] = [

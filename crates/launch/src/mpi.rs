@@ -40,6 +40,7 @@ pub fn with_simulated_mpi(
             }
         }
     }
+    environment.keep_blas_serial();
     environment.shorten_spinning();
     environment.add_mpi(&folder, folds_memory);
     Ok((program, environment.variables().collect()))

@@ -30,9 +30,9 @@ static ENVIRONMENT: AtomicPtr<*const c_char> = AtomicPtr::new(null_mut());
 /// The library is linked so that this runs before any other constructor, even the C library's.
 #[used]
 #[unsafe(link_section = ".init_array")]
-static CONSTRUCTOR: extern "C" fn(c_int, usize, *mut *const c_char) = start;
+static CONSTRUCTOR: extern "C" fn(c_int, *const *const c_char, *mut *const c_char) = start;
 
-extern "C" fn start(_: c_int, _: usize, environment: *mut *const c_char) {
+extern "C" fn start(count: c_int, arguments: *const *const c_char, environment: *mut *const c_char) {
     ENVIRONMENT.store(environment, Relaxed);
     MAIN_THREAD.store(engine::this_thread(), Relaxed);
     // SAFETY: it has no conditions.
@@ -43,8 +43,27 @@ extern "C" fn start(_: c_int, _: usize, environment: *mut *const c_char) {
             engine::call(&mut [ask::BORN, &raw const SEAT as u64, &raw const __ehdr_start as u64]);
         clocks::start_on(date);
         settle();
+    } else if is_linked && variable(MAILBOXES_VARIABLE).is_none() {
+        // SAFETY: the loader passes so many arguments, and a null after them.
+        start_alone(unsafe { std::slice::from_raw_parts(arguments.add(1), count as usize) });
     } else if is_linked && let Ok(date) = attach() {
         clocks::start_on(date);
+    }
+}
+
+/// A program that is run without `mpiexec` is one rank. An installed library has raddle above its folder.
+fn start_alone(arguments: &[*const c_char]) -> Option<()> {
+    // SAFETY: zeros are valid for `dladdr` to fill in, and all the texts and arrays are terminated.
+    unsafe {
+        let mut library = std::mem::zeroed::<libc::Dl_info>();
+        (libc::dladdr((&raw const __ehdr_start).cast(), &mut library) != 0).then_some(())?;
+        let path = CStr::from_ptr(library.dli_fname).to_bytes();
+        let raddle = [&path[..path.iter().rposition(|&byte| byte == b'/')?], b"/../raddle\0"].concat();
+        let mut command = [c"raddle", c"sim", c"-n", c"1", c"--"].map(CStr::as_ptr).to_vec();
+        command.push(libc::getauxval(libc::AT_EXECFN) as _);
+        command.extend(arguments);
+        libc::execve(raddle.as_ptr().cast(), command.as_ptr(), ENVIRONMENT.load(Relaxed));
+        None
     }
 }
 

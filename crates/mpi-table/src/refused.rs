@@ -21,9 +21,6 @@ macro_rules! refused {
         MPI_T_pvar_reset MPI_T_pvar_session_create MPI_T_pvar_session_free MPI_T_pvar_start
         MPI_T_pvar_stop MPI_T_pvar_write MPI_T_source_get_info MPI_T_source_get_num
         MPI_T_source_get_timestamp
-        // MPI 5's.
-        MPI_Abi_get_fortran_booleans MPI_Abi_get_fortran_info MPI_Abi_get_info
-        MPI_Abi_set_fortran_booleans MPI_Abi_set_fortran_info
         // MPICH's own, without which its Fortran library would not load.
         MPIX_Allreduce_enqueue MPIX_Allreduce_enqueue_c MPIX_Comm_agree MPIX_Comm_failure_ack
         MPIX_Comm_failure_get_acked MPIX_Comm_get_failed MPIX_Comm_get_stream MPIX_Comm_revoke

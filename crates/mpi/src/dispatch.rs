@@ -170,10 +170,10 @@ impl Rank {
         let is_starting = self.phase.get() == Phase::Starting;
         let is_allowed = match function {
             Init | Init_thread | Finalize => is_starting && function != Finalize,
-            Initialized | Finalized | Get_version | Abi_get_version | Get_library_version => true,
+            Initialized | Finalized | Get_version | Get_library_version => true,
             Get_processor_name | Get_address | Pcontrol | Abort => true,
             _ if self.objects().sessions.iter().next().is_some() => true,
-            _ => ["_Info_", "rror", "rrhandler", "_Session_"]
+            _ => ["_Abi_", "_Info_", "rror", "rrhandler", "_Session_"]
                 .iter()
                 .any(|part| function.name().contains(part)),
         };

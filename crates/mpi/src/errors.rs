@@ -8,6 +8,7 @@ use raddle_mpi_table::constants::Family;
 use raddle_mpi_table::handles::*;
 use raddle_rank_link::BadAddress;
 
+use crate::arguments::Pointer;
 use crate::comm::Comm;
 use crate::rank::Rank;
 use crate::world::Failure;
@@ -129,7 +130,8 @@ impl Rank {
         }
     }
 
-    async fn call_handler(&self, handler: Handler, comm: &Comm, code: i32) -> Result {
+    /// Returns the code that the handler left, as MPICH does.
+    async fn call_handler(&self, handler: Handler, comm: &Comm, code: i32) -> Result<i32> {
         let words =
             [self.handle_for_program(comm.object, comm.handle.get()), self.code_for_program(code)];
         let [handle, code] = self.scratch_words(words).await?;
@@ -145,8 +147,9 @@ impl Rank {
             }
             _ => self.call_back(handler.function, &[handle, code]).await,
         };
+        let left = self.inward(Meaning::Named(Family::Class), self.get(Pointer::new(code))?);
         self.free(handle).await;
-        Ok(())
+        Ok(left as i32)
     }
 
     /// Gives an error to its handler, and returns the call's result if that lets the run go on.
@@ -178,7 +181,9 @@ impl Rank {
             error.comm.or(subject).or_else(file).or_else(own).unwrap_or(self.comm_world.clone());
         let handler = self.objects().handlers.get(comm.handler.get()).copied();
         match (handler, comm.handler.get()) {
-            (Some(handler), _) => _ = self.call_handler(handler, &comm, error.code).await,
+            (Some(handler), _) => {
+                return self.call_handler(handler, &comm, error.code).await.unwrap_or(error.code);
+            }
             // MPICH's C++ library throws when it sees the result.
             (_, ERRORS_RETURN) => {}
             (_, ERRORS_THROW_EXCEPTIONS) if self.abi.get() == raddle_mpi_table::Abi::Mpich => {}

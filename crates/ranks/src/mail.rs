@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant, SystemTime};
 
-use raddle_rank_link::{Call, Ending, Mailbox, Reply, Stop, ask};
+use raddle_rank_link::{Call, Ending, Mailbox, Reply, Stop, ask, tell};
 
 use crate::console::Console;
 use crate::pipes::Pipes;
@@ -155,7 +155,7 @@ impl Mail {
             let is_over = || self.processes.ending(rank).is_some();
             if own.state.get() == State::Running
                 && (is_over()
-                    || watch.since.is_none() && !is_parallel && self.spin(mailbox)
+                    || watch.since.is_none() && reply.kind != tell::WAIT && self.spin(mailbox)
                     || mailbox.await_call(limit))
             {
                 own.state.set(State::Calling);

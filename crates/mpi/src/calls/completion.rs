@@ -98,7 +98,7 @@ impl Rank {
         let mut traffic = self.traffic();
         let request = &mut traffic.requests[number];
         if request.stage == Stage::Inactive {
-            return self.set_status(pointer, Status::EMPTY);
+            return self.set_empty_status(pointer);
         }
         let outcome = self.report(request, pointer, true);
         self.pay_for_receive(request.status);
@@ -132,7 +132,7 @@ impl Rank {
             Some(request) if request.stage == Stage::Complete => {
                 self.report(request, pointer, false)
             }
-            _ => self.set_status(pointer, Status::EMPTY),
+            _ => self.set_empty_status(pointer),
         }
     }
 
@@ -207,7 +207,7 @@ impl Rank {
             Some(position) => {
                 self.conclude_one(list.handles[position], list.pointer.at(position), status)
             }
-            None => self.set_status(status, Status::EMPTY),
+            None => self.set_empty_status(status),
         }
     }
 

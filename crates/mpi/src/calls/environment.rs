@@ -2,9 +2,9 @@
 
 use raddle_mpi_table::Abi;
 use raddle_mpi_table::constants::*;
-use raddle_mpi_table::handles::{COMM_SELF, COMM_WORLD};
+use raddle_mpi_table::handles::{COMM_SELF, COMM_WORLD, INFO_NULL};
 
-use super::{Int, Long, Text};
+use super::{Handle, Int, Long, Text};
 use crate::errors::{Error, Result};
 use crate::rank::{Park, Phase, Rank};
 use crate::traffic::Block;
@@ -88,6 +88,44 @@ pub(crate) fn abi_get_version(rank: &Rank, major: Int, minor: Int) -> Result {
     let is_standard = rank.abi.get() == Abi::Standard;
     rank.set(major, if is_standard { 1 } else { -1 })?;
     rank.set(minor, if is_standard { 0 } else { -1 })
+}
+
+pub(crate) fn abi_get_info(rank: &Rank, info: Handle) -> Result {
+    rank.give_info(
+        ["mpi_aint_size", "mpi_count_size", "mpi_offset_size"].map(|key| (key, b"8".into())),
+        info,
+    )
+}
+
+/// Fortran's types are taken to be the usual ones, and nothing is kept of what a program says of them.
+pub(crate) fn abi_get_fortran_info(rank: &Rank, info: Handle) -> Result {
+    rank.set(info, INFO_NULL)
+}
+
+pub(crate) fn abi_set_fortran_info(_: &Rank, _: u32) -> Result {
+    Ok(())
+}
+
+pub(crate) fn abi_get_fortran_booleans(rank: &Rank, _: i32, _: u64, _: u64, is_set: Int) -> Result {
+    rank.set(is_set, 0)
+}
+
+pub(crate) fn abi_set_fortran_booleans(
+    rank: &Rank,
+    size: i32,
+    truth: Text,
+    falsehood: Text,
+) -> Result {
+    let is_usual = |pointer, first| {
+        Ok::<_, Error>(
+            rank.get_all(pointer, size.clamp(0, 16) as usize)?
+                .iter()
+                .enumerate()
+                .all(|(index, &byte)| byte == if index == 0 { first } else { 0 }),
+        )
+    };
+    ensure!(is_usual(truth, 1)? && is_usual(falsehood, 0)?, ERR_ARG, "true must be 1, and false 0");
+    Ok(())
 }
 
 pub(crate) fn get_library_version(rank: &Rank, text: Text, length: Int) -> Result {

@@ -2,10 +2,12 @@
 
 use std::cell::{Cell, RefCell};
 use std::fs;
+use std::ops::ControlFlow;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use raddle_datatypes::Datatype;
 use raddle_mpi_table::Function;
 use raddle_mpi_table::constants::*;
 use raddle_mpi_table::datatypes::named;
@@ -45,6 +47,19 @@ fn open(path: PathBuf, access: i32) -> Result<Opened> {
     Ok(Opened { file, path, shared_position: Cell::new(end) })
 }
 
+/// Whether the runs of a tile start in order, from 0 on.
+fn rises(layout: &Datatype, may_overlap: bool) -> bool {
+    let mut least = 0;
+    let outcome = layout.visit(0, 0..layout.size(), &mut |offset, length| {
+        let start = std::mem::replace(
+            &mut least,
+            offset as i64 + if may_overlap { 0 } else { length as i64 },
+        );
+        if offset as i64 >= start { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    });
+    outcome.is_continue() && layout.extent() >= 0
+}
+
 impl Rank {
     /// Once all ranks have come, one does `action` for them all.
     pub(super) async fn together<T: 'static>(
@@ -67,6 +82,7 @@ impl Rank {
         elementary: Type,
         tile: Type,
         representation: Rc<Representation>,
+        may_overlap: bool,
     ) -> Result<View> {
         let unit = representation.layout(self, &elementary).await?.size();
         let layout = representation.layout(self, &tile).await?;
@@ -76,9 +92,9 @@ impl Rank {
             "the file's datatype is not made of the elementary one"
         );
         ensure!(
-            layout.data().start >= 0 && layout.extent() >= 0,
+            rises(&layout, may_overlap),
             ERR_IO,
-            "the file's datatype goes backwards"
+            "the file's datatype goes backwards, or overlaps itself"
         );
         Ok(View { start, elementary, tile, unit: unit.max(1), layout, representation })
     }
@@ -136,8 +152,9 @@ pub(crate) async fn file_open(
     comm.handler.set(rank.no_file().handler.get());
     rank.take_hints(&comm, info)?;
     let byte = Type::from_word(named("BYTE").expect("it exists").into(), rank)?;
-    let view =
-        RefCell::new(rank.view(0, byte.clone(), byte, Rc::new(Representation::Native)).await?);
+    let view = RefCell::new(
+        rank.view(0, byte.clone(), byte, Rc::new(Representation::Native), true).await?,
+    );
     let position = opened.shared_position.clone();
     // No rank may move the shared position before all have read it.
     rank.synchronize(Function::File_open, &comm).await?;
@@ -229,7 +246,9 @@ pub(crate) async fn file_set_view(
     [&elementary, &tile]
         .into_iter()
         .try_for_each(|datatype| rank.committed(datatype.handle).map(drop))?;
-    let mut view = rank.view(start, elementary, tile, rank.representation(name)?).await?;
+    let mut view = rank
+        .view(start, elementary, tile, rank.representation(name)?, file.access & MODE_RDONLY != 0)
+        .await?;
     rank.take_hints(&file.comm, info)?;
     let before = rank.together(&file.comm, || Ok(file.opened.shared_position.take())).await?;
     if is_sequential {

@@ -169,6 +169,13 @@ pub(crate) fn remove_error_string(rank: &Rank, code: i32) -> Result {
 pub(crate) fn remove_error(rank: &Rank, code: i32) -> Result {
     {
         let errors = &mut rank.objects().user_errors;
+        let has_text = errors.entry(code)?.as_ref().is_some_and(|entry| !entry.1.is_empty());
+        let members = errors.added.iter().flatten().filter(|entry| entry.0 == code).count();
+        ensure!(
+            !has_text && members <= 1,
+            ERR_OTHER,
+            "its text or its codes must be removed first"
+        );
         *errors.entry(code)? = None;
         while errors.added.pop_if(|entry| entry.is_none()).is_some() {}
     }

@@ -5,23 +5,16 @@ use std::rc::Rc;
 
 use raddle_mpi_table::Meaning;
 use raddle_mpi_table::constants::*;
-use raddle_mpi_table::datatypes::PREDEFINED;
-use raddle_mpi_table::handles::Object;
+use raddle_mpi_table::handles::{self, Object};
 
-use super::{Comm, Handle, Int, Text};
-use crate::arguments::Pointer;
-use crate::attributes::{Bearer, Keyval, Labels};
+use super::{Handle, Int, Text};
+use crate::arguments::{Argument, Pointer};
+use crate::attributes::{Bearer, Keyval};
 use crate::errors::Result;
 use crate::handles::Kind;
 use crate::rank::Rank;
-use crate::types::Type;
 
 impl Rank {
-    fn name_as(&self, labels: &Labels, text: Text) -> Result {
-        labels.name.replace(Some(self.get_text(text, self.limit(MAX_OBJECT_NAME) - 1)?));
-        Ok(())
-    }
-
     /// Its value, and what C gets: the address of a copy in the program's memory.
     async fn predefined_attribute(&self, bearer: &Bearer, keyval: u32) -> Result<Option<[u64; 2]>> {
         let named = |family, value: i32| self.outward(Meaning::Named(family), value as u64);
@@ -69,23 +62,23 @@ impl Rank {
     }
 }
 
-pub(crate) fn get_name(rank: &Rank, comm: Comm, text: Text, length: Int) -> Result {
-    rank.set(length, rank.set_text(text, &comm.name(), rank.limit(MAX_OBJECT_NAME))?)
+/// Null handles have names too.
+pub(crate) fn get_name(rank: &Rank, handle: u32, text: Text, length: Int) -> Result {
+    let object = rank.subject();
+    let predefined = handles::predefined()
+        .find(|known| known.object == object && known.mpich == handle)
+        .map(|known| known.name);
+    let mut name = predefined.map_or(Vec::new(), |name| format!("MPI_{name}").into());
+    if !predefined.is_some_and(|name| name.ends_with("_NULL")) {
+        let bearer = Bearer::bind(handle.into(), rank.called().parameters()[0], rank)?;
+        name = bearer.labels.name.borrow().clone().unwrap_or(name);
+    }
+    rank.set(length, rank.set_text(text, &name, rank.limit(MAX_OBJECT_NAME))?)
 }
 
-pub(crate) fn set_name(rank: &Rank, comm: Comm, text: Text) -> Result {
-    rank.name_as(comm.labels(), text)
-}
-
-pub(crate) fn type_get_name(rank: &Rank, datatype: Type, text: Text, length: Int) -> Result {
-    let predefined = PREDEFINED.iter().find(|entry| entry.0.mpich == datatype.handle);
-    let name = rank.type_bearer(datatype.handle).labels.name.borrow().clone();
-    let name = name.or(predefined.map(|entry| format!("MPI_{}", entry.0.name).into()));
-    rank.set(length, rank.set_text(text, &name.unwrap_or_default(), rank.limit(MAX_OBJECT_NAME))?)
-}
-
-pub(crate) fn type_set_name(rank: &Rank, datatype: Bearer, text: Text) -> Result {
-    rank.name_as(&datatype.labels, text)
+pub(crate) fn set_name(rank: &Rank, bearer: Bearer, text: Text) -> Result {
+    bearer.labels.name.replace(Some(rank.get_text(text, rank.limit(MAX_OBJECT_NAME) - 1)?));
+    Ok(())
 }
 
 /// A freed key lives on in its attributes, so handles are never reused.

@@ -133,6 +133,7 @@ impl Rank {
         }
         if let Some(Special::Partitioned(partitions)) = &extra.special {
             self.set_status(status, Status { tag: partitions.tag(), ..request.status })?;
+            self.set_status_error(status, 0)?;
         }
         extra.error.take().map_or(Ok(()), |error| Err(error.on(request.comm.clone())))
     }

@@ -39,6 +39,12 @@ impl Rank {
         self.set_all(pointer.at(3), &[cancelled, low, high])
     }
 
+    /// Of a null or inactive request.
+    pub(super) fn set_empty_status(&self, pointer: StatusPointer) -> Result {
+        self.set_status(pointer, Status::EMPTY)?;
+        self.set_status_error(pointer, 0)
+    }
+
     fn error_of(&self, pointer: StatusPointer) -> Int {
         pointer.at(if self.abi.get() == Abi::Mpich { 4 } else { 2 })
     }

@@ -164,6 +164,7 @@ pub(crate) fn win_shared_query(
     let target = window.target(target)?.map_or_else(first_with_memory, |target| target as usize);
     let extent = members[target].extent;
     let extent = match &window.segment {
+        _ if extent.bytes == 0 => Extent { base: 0, ..extent },
         Some((segment, address)) => Extent { base: address + segment.offsets[target], ..extent },
         None if target == window.comm.rank as usize => extent,
         None => Extent { base: 0, bytes: 0, ..extent },

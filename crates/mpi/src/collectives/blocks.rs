@@ -91,7 +91,7 @@ impl Blocks {
         /// Smaller blocks are quicker to join first.
         const SMALL: u64 = 512;
         let (each, mut seats) = (self.bytes(0), seats.zip(0..));
-        if let (Self::Even { whole, .. }, None, ..SMALL) = (self, skipped, each) {
+        if let (Self::Even { whole, .. }, None, 1..SMALL) = (self, skipped, each) {
             let mut joined = Vec::with_capacity(whole.bytes as usize);
             let mut are_even = true;
             for (seat, peer) in seats.clone() {

@@ -159,7 +159,7 @@ impl Loader {
                 unsafe { thread.enter(image.stack, image.thread_pointer, &Reply::default()) };
             image.stack = stack;
             match outcome {
-                Yield::Call(&[ask::BORN, seat, library]) => {
+                Yield::Call(&[asked, seat, library]) if asked % ask::ABI == ask::BORN => {
                     image.library = library as usize..seat as usize;
                     let heap = image.range.end..image.range.end + FIRST_HEAP;
                     // SAFETY: it replaces nothing.

@@ -36,7 +36,7 @@ fn a_rank_that_fails_is_named_with_the_cause() {
             66,
             "rank 1 called MPI_Bcast with root 0 where rank 0 called MPI_Barrier",
         ),
-        ("spawn", 2, "rank 1 called MPI_Comm_spawn"),
+        ("spawn", 1, "raddle does not simulate MPI_Comm_spawn"),
         ("late", 1, "called MPI_Barrier after MPI_Finalize"),
     ];
     for (way, status, cause) in cases {

@@ -103,6 +103,18 @@ fn many_ranks_fit_in_few_files_processes_and_mappings() {
 }
 
 #[test]
+fn folded_memory_is_shared_between_ranks_only() {
+    require!(MPICC);
+    let hoard = [&program("scenes"), "hoard", "4"];
+    assert_eq!(sim("-n 9 --compute off", &hoard).succeeds().stdout, "0 10 20\n");
+    for hosting in HOSTINGS {
+        let (outcome, report) = reported(&format!("-n 9 --compute off --fold-memory 1MiB {hosting}"), &hoard);
+        assert!(outcome.stdout == "8 18 20\n" && outcome.stderr.contains("results are invalid"), "{outcome:?}");
+        assert_eq!(report["results_valid"], false);
+    }
+}
+
+#[test]
 fn smpiruns_command_line_works() {
     require!(MPICC);
     let folder = scratch();
@@ -124,12 +136,12 @@ fn smpiruns_command_line_works() {
 
 #[test]
 fn a_launcher_or_another_abi_is_refused() {
-    require!(MPICC, "mpicc.openmpi");
-    let program = compile("mpicc.openmpi", "mpi/scenes.c", &[]);
-    sim("-n 2", &[&program, "barrier"]).outcome().says(2, &["Open MPI", "ABI"]);
-    let wrapped = sim("-n 2", &["env", &program, "barrier"]).outcome();
+        require!(MPICC, "mpif90.openmpi");
+    let program = compile("mpif90.openmpi", "mpi/fortran.F90", &["-DINTERFACE=2"]);
+    sim("-n 2", &[&program]).outcome().says(2, &["Open MPI's Fortran library", "ABI"]);
+    let wrapped = sim("-n 2", &["env", &program]).outcome();
     assert!(wrapped.status == 2 && wrapped.stderr.contains("Open MPI"), "{wrapped:?}");
-    sim("-n 2", &["mpiexec.mpich", "true"]).outcome().says(2, &["launcher"]);
+sim("-n 2", &["mpiexec.mpich", "true"]).outcome().says(2, &["launcher"]);
     sim("-n 2", &["no-such-program"]).outcome().says(127, &["no-such-program"]);
     sim("-n 2", &["true"]).outcome().says(0, &["no rank called MPI_Init"]);
 }

@@ -2,8 +2,10 @@
 
 mod endings;
 mod hosting;
+mod interfaces;
 mod semantics;
 mod time;
+mod traces;
 
 use std::fs;
 use std::process::Command;
@@ -41,5 +43,6 @@ fn reported(options: &str, command: &[&str]) -> (Outcome, Value) {
 
 #[track_caller]
 fn passes(options: &str, command: &[&str]) {
-    assert_eq!(sim(options, command).succeeds().stdout, "ok\n", "{options} {command:?}");
+    let folder = scratch();
+    assert_eq!(sim(options, command).current_dir(&folder).succeeds().stdout, "ok\n", "{options} {command:?}");
 }

@@ -17,6 +17,14 @@ macro_rules! programs {
 }
 
 programs!(point_to_point datatypes communicators topologies collectives environment);
+programs!(nonblocking windows files threads);
+
+#[test]
+fn a_deadlock_of_threads_is_found() {
+    require!(MPICC);
+    let outcome = sim("-n 2", &[&program("threads"), "in vain"]).outcome();
+    outcome.says(66, &["deadlock", "rank 0 waits in MPI_Recv for a message from rank 1 (tag 9"]);
+}
 
 #[test]
 fn every_algorithm_gives_the_defined_result() {

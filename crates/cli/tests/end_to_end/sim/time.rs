@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::Value;
 
 use super::{HOSTINGS, MPICC, passes, program, reported, sim};
-use crate::support::{Run, scratch};
+use crate::support::{Outcome, Run, scratch};
 
 const LATENCY: f64 = 20e-6;
 const BANDWIDTH: f64 = 1e9;
@@ -21,13 +21,17 @@ const PLAIN: &str = r#"
 "#;
 
 fn on_plain(options: &str, scene: &str, amount: u64) -> Value {
+    run_on_plain(options, scene, amount).1
+}
+
+fn run_on_plain(options: &str, scene: &str, amount: u64) -> (Outcome, Value) {
     let folder = scratch();
     let platform = folder.path().join("plain.toml");
     fs::write(&platform, PLAIN).unwrap();
     let options = format!("{options} --platform {}", platform.display());
     let (outcome, report) = reported(&options, &[&program("scenes"), scene, &amount.to_string()]);
     assert_eq!(outcome.status, 0, "{outcome:?}");
-    report
+    (outcome, report)
 }
 
 #[track_caller]
@@ -83,6 +87,20 @@ fn collectives_cost_what_their_algorithms_do() {
             "{options} {bytes}: {seconds}, not {expected}"
         );
     }
+}
+
+#[test]
+fn a_nonblocking_collective_overlaps_what_the_rank_does() {
+    require!(MPICC);
+    assert_near(&on_plain("-n 2 --compute off", "overlap", 1_000_000)["simulated_s"], 2e-3);
+    assert_near(&on_plain("-n 2 --compute off", "overlap", 3_000_000)["simulated_s"], LATENCY + 3e6 / BANDWIDTH);
+}
+
+#[test]
+fn a_locked_put_takes_two_round_trips_and_its_transfer() {
+    require!(MPICC);
+    let (outcome, _) = run_on_plain("-n 2 --compute off", "put", 1_000_000);
+    assert_eq!(outcome.stdout, format!("{:.6}\n", 4.0 * LATENCY + 1e6 / BANDWIDTH));
 }
 
 #[test]
