@@ -104,6 +104,76 @@ static long master_worker(Run run) {
     return 2 * workers;
 }
 
+/* These count operations, not messages. */
+
+static long one_sided(Run run, void (*operate)(Run, int, MPI_Win)) {
+    MPI_Win window;
+    MPI_Win_create(run.in, run.bytes, 1, MPI_INFO_NULL, WORLD, &window);
+    for (int round = 0; round < run.rounds; round++) operate(run, (run.rank + 1) % run.size, window);
+    MPI_Win_free(&window);
+    return run.size;
+}
+
+static void put_between_fences(Run run, int target, MPI_Win window) {
+    MPI_Win_fence(0, window);
+    MPI_Put(run.out, run.bytes, MPI_BYTE, target, 0, run.bytes, MPI_BYTE, window);
+    MPI_Win_fence(0, window);
+}
+
+static void get_under_lock(Run run, int target, MPI_Win window) {
+    MPI_Win_lock(MPI_LOCK_SHARED, target, 0, window);
+    MPI_Get(run.out, run.bytes, MPI_BYTE, target, 0, run.bytes, MPI_BYTE, window);
+    MPI_Win_unlock(target, window);
+}
+
+static void add_under_lock(Run run, int target, MPI_Win window) {
+    int count = run.bytes / sizeof(double);
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, target, 0, window);
+    MPI_Accumulate(run.out, count, MPI_DOUBLE, target, 0, count, MPI_DOUBLE, MPI_SUM, window);
+    MPI_Win_unlock(target, window);
+}
+
+static long put(Run run) { return one_sided(run, put_between_fences); }
+static long get(Run run) { return one_sided(run, get_under_lock); }
+static long accumulate(Run run) { return one_sided(run, add_under_lock); }
+
+static long nonblocking(Run run) {
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    for (int round = 0; round < run.rounds; round++) {
+        MPI_Iallreduce(run.out, run.in, 1, MPI_DOUBLE, MPI_SUM, WORLD, &requests[0]);
+        MPI_Ibcast(run.in + 8, run.bytes - 8, MPI_BYTE, 0, WORLD, &requests[1]);
+        MPI_Waitall(2, requests, statuses);
+    }
+    return 2 * run.size;
+}
+
+/* A ring of every other double. */
+static long strided(Run run) {
+    int left = (run.rank + run.size - 1) % run.size, right = (run.rank + 1) % run.size;
+    MPI_Datatype column;
+    MPI_Type_vector(run.bytes / 16, 1, 2, MPI_DOUBLE, &column);
+    MPI_Type_commit(&column);
+    for (int round = 0; round < run.rounds; round++)
+        MPI_Sendrecv(run.out, 1, column, right, 0, run.in, 1, column, left, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Type_free(&column);
+    return run.size;
+}
+
+static long split(Run run) {
+    for (int round = 0; round < run.rounds; round++) {
+        MPI_Comm part;
+        MPI_Comm_split(WORLD, run.rank % 64, -run.rank, &part);
+        MPI_Comm_free(&part);
+    }
+    return run.size;
+}
+
+static long bcast(Run run) {
+    for (int round = 0; round < run.rounds; round++) MPI_Bcast(run.in, run.bytes, MPI_BYTE, 0, WORLD);
+    return run.size;
+}
+
 static void report(Run run, long messages) {
     double own = MPI_Wtime(), latest;
     MPI_Reduce(&own, &latest, 1, MPI_DOUBLE, MPI_MAX, 0, WORLD);
@@ -132,6 +202,13 @@ int main(int argc, char **argv) {
         {"allreduce", allreduce, 8, 1, 1},
         {"alltoall", alltoall, 8, run.size, run.size},
         {"master_worker", master_worker, 64, 1, 1},
+        {"put", put, 1024, 1, 1},
+        {"get", get, 1024, 1, 1},
+        {"accumulate", accumulate, 1024, 1, 1},
+        {"nonblocking", nonblocking, 1024, 1, 1},
+        {"strided", strided, 65536, 1, 1},
+        {"split", split, 8, 1, 1},
+        {"bcast", bcast, 1024, 1, 1},
     };
     for (size_t index = 0; argc > 2 && index < sizeof patterns / sizeof *patterns; index++) {
         if (strcmp(argv[1], patterns[index].name) != 0) continue;

@@ -69,6 +69,22 @@ class Outcome:
     simulated_seconds: float = math.nan
 
 
+HUGE = 64 << 20
+FEATURES = [
+    Case("put", "flat", 64, 200),
+    Case("get", "flat", 64, 1000),
+    Case("accumulate", "flat", 64, 1000),
+    Case("nonblocking", "flat", 16, 1000),
+    Case("strided", "flat", 16, 2000, 1024),
+    Case("strided", "flat", 16, 500, 65536),
+    Case("split", "flat", 4096, 4),
+    Case("pingpong", "flat", 2, 50, HUGE),
+    Case("bcast", "flat", 4, 20, HUGE),
+    Case("allreduce", "flat", 4, 5, HUGE),
+    Case("alltoall", "flat", 4, 3, HUGE),
+]
+
+
 def platform_xml(platform: str, hosts: int) -> str:
     hosts_to_a_leaf = math.isqrt(hosts - 1) + 1
     while hosts % hosts_to_a_leaf:
@@ -227,16 +243,29 @@ def time_patterns(simulators: Simulators, options: argparse.Namespace) -> None:
         print(f"Left out, as one round takes SMPI minutes: {', '.join(left_out)}.")
 
 
+def time_features(simulators: Simulators, options: argparse.Namespace) -> None:
+    figures = ["Ranks", "Bytes", "Rounds", "SMPI (s)", "raddle (s)", "Speed-up"]
+    print_heading("Other features", ["Pattern"], figures)
+    for case in FEATURES:
+        times = compare(simulators, case, options.rounds)
+        print_row(case.pattern, case.ranks, case.message_bytes or "", case.rounds, *times)
+
+
+def compare(simulators: Simulators, case: Case, samples: int) -> list[str]:
+    """SMPI's time, raddle's and their ratio, from runs in turn."""
+    pairs = [
+        (simulators.on_smpi(case).seconds, simulators.on_raddle(case).seconds)
+        for _ in range(samples)
+    ]
+    peer, own = (median(times) for times in zip(*pairs, strict=True))
+    return [f"{peer:.3g}", f"{own:.3g}", f"{peer / own:.2f}"]
+
+
 def time_startup(simulators: Simulators, options: argparse.Namespace) -> None:
     print_heading("Start-up", ["Platform"], ["Ranks", "SMPI (s)", "raddle (s)", "Speed-up"])
     for ranks, platform in product(options.ranks or STARTUP_RANKS, options.platforms):
         case = Case("startup", platform, ranks)
-        pairs = [
-            (simulators.on_smpi(case).seconds, simulators.on_raddle(case).seconds)
-            for _ in range(max(options.rounds, 5))
-        ]
-        peer, own = (median(times) for times in zip(*pairs, strict=True))
-        print_row(platform, ranks, f"{peer:.3g}", f"{own:.3g}", f"{peer / own:.2f}")
+        print_row(platform, ranks, *compare(simulators, case, max(options.rounds, 5)))
 
 
 def peak_kilobytes(simulators: Simulators, case: Case) -> int:
@@ -288,6 +317,7 @@ def check_agreement(simulators: Simulators, options: argparse.Namespace) -> None
 
 PARTS = {
     "speed": time_patterns,
+    "features": time_features,
     "startup": time_startup,
     "scale": measure_scale,
     "agreement": check_agreement,

@@ -51,11 +51,13 @@ pub(crate) fn is_complete(folder: &Path) -> bool {
 const MPI_NAMES: [&str; 3] =
     [raddle_mpi_table::STAND_INS[0], raddle_mpi_table::STAND_INS[1], "libmpi.so"];
 
-fn beside_mpi() -> [(&'static str, &'static [u8]); 3] {
+fn beside_mpi() -> [(&'static str, &'static [u8]); 4] {
     [
         (FOLD_LIBRARY, FOLD),
         (Abi::Standard.library(), STANDARD_ABI),
         (Abi::OpenMpi.library(), OPEN_MPI),
+        // An empty one lets a program get as far as being told why it cannot run.
+        ("libmpi_mpifh.so.40", STANDARD_ABI),
     ]
 }
 

@@ -32,7 +32,11 @@ static ENVIRONMENT: AtomicPtr<*const c_char> = AtomicPtr::new(null_mut());
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: extern "C" fn(c_int, *const *const c_char, *mut *const c_char) = start;
 
-extern "C" fn start(count: c_int, arguments: *const *const c_char, environment: *mut *const c_char) {
+extern "C" fn start(
+    count: c_int,
+    arguments: *const *const c_char,
+    environment: *mut *const c_char,
+) {
     ENVIRONMENT.store(environment, Relaxed);
     MAIN_THREAD.store(engine::this_thread(), Relaxed);
     // SAFETY: it has no conditions.
@@ -58,7 +62,8 @@ fn start_alone(arguments: &[*const c_char]) -> Option<()> {
         let mut library = std::mem::zeroed::<libc::Dl_info>();
         (libc::dladdr((&raw const __ehdr_start).cast(), &mut library) != 0).then_some(())?;
         let path = CStr::from_ptr(library.dli_fname).to_bytes();
-        let raddle = [&path[..path.iter().rposition(|&byte| byte == b'/')?], b"/../raddle\0"].concat();
+        let raddle =
+            [&path[..path.iter().rposition(|&byte| byte == b'/')?], b"/../raddle\0"].concat();
         let mut command = [c"raddle", c"sim", c"-n", c"1", c"--"].map(CStr::as_ptr).to_vec();
         command.push(libc::getauxval(libc::AT_EXECFN) as _);
         command.extend(arguments);

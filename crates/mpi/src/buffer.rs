@@ -6,16 +6,34 @@ use std::rc::Rc;
 use raddle_datatypes::Datatype;
 use raddle_mpi_table::constants::IN_PLACE;
 use raddle_rank_link::{BadAddress, Host, Place};
+use rustix::mm::{Advice, madvise};
 
 use crate::errors::Result;
 use crate::rank::Rank;
 
 /// The most that the kernel takes in one call.
 const PIECES_AT_ONCE: usize = 1024;
+const HUGE_PAGE: usize = 2 << 20;
 /// Linux maps nothing below this.
 const LOWEST_ADDRESS: u64 = 4096;
 /// A larger buffer is more than any rank has, so its count is garbage.
 const LARGEST: u64 = 1 << 40;
+
+/// Makes room for so many more bytes.
+pub(crate) fn reserve(data: &mut Vec<u8>, bytes: usize) -> Result {
+    ensure!(
+        data.try_reserve(bytes).is_ok(),
+        ERR_NO_MEM,
+        "there is no memory for {bytes} bytes of data"
+    );
+    if bytes >= 2 * HUGE_PAGE {
+        let start =
+            data.as_mut_ptr_range().end.map_addr(|address| address.next_multiple_of(HUGE_PAGE));
+        // SAFETY: it is only a hint, which saves most of the faults.
+        let _ = unsafe { madvise(start.cast(), bytes - HUGE_PAGE, Advice::LinuxHugepage) };
+    }
+    Ok(())
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct Buffer {
@@ -106,11 +124,7 @@ impl Buffer {
 
     pub(crate) fn append_to(&self, host: &dyn Host, rank: u32, packed: &mut Vec<u8>) -> Result {
         let (start, bytes) = (packed.len(), self.bytes as usize);
-        ensure!(
-            packed.try_reserve(bytes).is_ok(),
-            ERR_NO_MEM,
-            "there is no memory for {bytes} bytes of data"
-        );
+        reserve(packed, bytes)?;
         packed.resize(start + bytes, 0);
         self.read(host, rank, &mut packed[start..])
     }

@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use raddle_mpi_table::Function;
+use raddle_rank_link::Place;
 
 use super::Steps;
 use crate::comm::Comm;
@@ -19,6 +20,8 @@ pub(crate) struct Part {
     pub(crate) data: Vec<u8>,
     /// Where the piece for each rank ends. Empty if they are all equally long.
     pub(crate) ends: Vec<usize>,
+    /// Where the data is instead, and its length.
+    pub(crate) lent: Option<(Place, usize)>,
 }
 
 impl Part {

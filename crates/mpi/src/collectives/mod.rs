@@ -7,6 +7,7 @@
 
 mod algorithms;
 mod blocks;
+mod direct;
 mod founding;
 mod meeting;
 mod plan;

@@ -148,11 +148,22 @@ impl Plan {
     /// The part that may call back into the program.
     async fn bring(&self, rank: &Rank) -> Result<Rc<Meeting>> {
         let meeting = rank.meet_as(self.function, &self.comm, self.root)?;
+        if self.is_direct() {
+            return self.exchange_directly(rank, &meeting).map(|()| meeting);
+        }
         let Some(sent) = self.sent.as_ref().filter(|_| self.pattern != Neighbours) else {
             return Ok(meeting);
         };
         match self.pattern {
             Bcast | Scatter | Scatterv => _ = meeting.results[0].set(sent.pack(rank)?),
+            Allreduce | ReduceScatter => {
+                let lent = self
+                    .reduction
+                    .as_ref()
+                    .zip(sent.of(0).ok())
+                    .and_then(|(reduction, operand)| reduction.lend(rank, &operand));
+                meeting.leave(&self.comm, lent.map_or_else(|| sent.pack(rank), Ok)?);
+            }
             _ => meeting.leave(&self.comm, sent.pack(rank)?),
         }
         match &self.reduction {
@@ -166,6 +177,9 @@ impl Plan {
     }
 
     fn take_result(&self, rank: &Rank, meeting: &Meeting) -> Result {
+        if self.is_direct() {
+            return self.take_back_buffers(rank, meeting);
+        }
         let (Some(received), comm) = (&self.received, &self.comm) else { return Ok(()) };
         let (peers, their_side) = (comm.peers.clone(), usize::from(comm.peers.start > 0));
         let own = match self.pattern {

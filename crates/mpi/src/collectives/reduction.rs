@@ -7,10 +7,18 @@ use raddle_mpi_table::handles::{MAX, Object};
 
 use super::{Meeting, Part};
 use crate::arguments::Pointer;
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, reserve};
 use crate::comm::Comm;
 use crate::errors::{Convention, Result};
 use crate::rank::Rank;
+
+/// Large operands are combined so much at a time, in the cache. Every packed element's size divides it.
+const SLICE: usize = 480 * 128;
+
+fn check_length(one: usize, other: usize) -> Result {
+    ensure!(one == other, ERR_TRUNCATE, "the ranks' operands have {one} and {other} bytes");
+    Ok(())
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct UserOperation {
@@ -76,15 +84,7 @@ impl Reduction {
 
     /// Sets `later` to `earlier` combined with it.
     pub(crate) async fn combine(&self, rank: &Rank, earlier: &[u8], later: &mut [u8]) -> Result {
-        let lengths =
-            [earlier.len(), later.len(), self.count as usize * self.datatype.size() as usize];
-        ensure!(
-            lengths == [lengths[2]; 3],
-            ERR_TRUNCATE,
-            "the ranks' operands have {} and {} bytes",
-            lengths[0],
-            lengths[1]
-        );
+        check_length(earlier.len(), later.len())?;
         match self.rule {
             Rule::Predefined(kernel) => kernel(earlier, later),
             Rule::User(_) if earlier.is_empty() => {}
@@ -135,8 +135,7 @@ impl Reduction {
         Ok(())
     }
 
-    /// Combines the parts of the rank's group, once all are there. They are paired as recursive doubling
-    /// pairs them, so that sums round as MPICH's short ones do.
+    /// Combines the parts of the rank's group, once all are there.
     pub(super) async fn total_if_complete(
         &self,
         rank: &Rank,
@@ -146,25 +145,61 @@ impl Reduction {
         if meeting.parts_left[comm.side()].get() < comm.size {
             return Ok(());
         }
-        let (core, mut seats) = (1 << comm.size.ilog2(), comm.own_seats());
-        let mut subtotals: Vec<Part> = Vec::new();
-        for place in 0..core {
-            let is_pair = place < comm.size - core;
-            subtotals.extend(
-                seats.by_ref().take(1 + usize::from(is_pair)).filter_map(|seat| meeting.take(seat)),
-            );
-            for _ in 0..u32::from(is_pair) + place.trailing_ones() {
-                let earlier = subtotals.remove(subtotals.len() - 2);
-                self.combine(
-                    rank,
-                    &earlier.data,
-                    &mut subtotals.last_mut().expect("there were two").data,
-                )
-                .await?;
+        let (parts, bytes) = (comm.own_seats().filter_map(|seat| meeting.take(seat)), self.bytes());
+        let parts: Vec<Part> = parts.collect();
+        parts.iter().try_for_each(|part| {
+            check_length(part.lent.map_or(part.data.len(), |lent| lent.1), bytes)
+        })?;
+        let mut total = Part::default();
+        if parts.iter().all(|part| part.lent.is_none()) {
+            total.data = self.total(rank, parts.into_iter().map(|part| Ok(part.data))).await?;
+        } else {
+            reserve(&mut total.data, bytes)?;
+            for start in (0..bytes).step_by(SLICE) {
+                let slice = |part: &Part| {
+                    let Some((place, _)) = part.lent else {
+                        return Ok(part.data[start..bytes.min(start + SLICE)].into());
+                    };
+                    Buffer::run(place.address + start as u64, SLICE.min(bytes - start) as u64)
+                        .pack(rank.world.host, place.rank)
+                };
+                total.data.extend(self.total(rank, parts.iter().map(slice)).await?);
             }
         }
-        let _ = meeting.results[comm.side()].set(subtotals.pop().expect("there is one"));
+        let _ = meeting.results[comm.side()].set(total);
         Ok(())
+    }
+
+    /// They are paired as recursive doubling pairs them, so that sums round as MPICH's short ones do.
+    async fn total(
+        &self,
+        rank: &Rank,
+        mut operands: impl ExactSizeIterator<Item = Result<Vec<u8>>>,
+    ) -> Result<Vec<u8>> {
+        let (count, mut subtotals) = (operands.len(), Vec::new());
+        let core = 1 << count.ilog2();
+        for place in 0..core {
+            let is_pair = place < count - core;
+            for operand in operands.by_ref().take(1 + usize::from(is_pair)) {
+                subtotals.push(operand?);
+            }
+            for _ in 0..u32::from(is_pair) + place.trailing_ones() {
+                let earlier = subtotals.remove(subtotals.len() - 2);
+                self.combine(rank, &earlier, subtotals.last_mut().expect("there were two")).await?;
+            }
+        }
+        Ok(subtotals.pop().expect("there is one"))
+    }
+
+    fn bytes(&self) -> usize {
+        self.count as usize * self.datatype.size() as usize
+    }
+
+    /// For a rank that stays until all have come: a large operand can be left where it is.
+    pub(super) fn lend(&self, rank: &Rank, operand: &Buffer) -> Option<Part> {
+        let place =
+            operand.place(rank.id).filter(|_| self.divisible() > 0 && self.bytes() > SLICE)?;
+        Some(Part { lent: Some((place, self.bytes())), ..Part::default() })
     }
 
     /// Replaces each part with the total up to it, as far as they are all there. No rank can finish with

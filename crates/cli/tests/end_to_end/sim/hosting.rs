@@ -108,8 +108,12 @@ fn folded_memory_is_shared_between_ranks_only() {
     let hoard = [&program("scenes"), "hoard", "4"];
     assert_eq!(sim("-n 9 --compute off", &hoard).succeeds().stdout, "0 10 20\n");
     for hosting in HOSTINGS {
-        let (outcome, report) = reported(&format!("-n 9 --compute off --fold-memory 1MiB {hosting}"), &hoard);
-        assert!(outcome.stdout == "8 18 20\n" && outcome.stderr.contains("results are invalid"), "{outcome:?}");
+        let (outcome, report) =
+            reported(&format!("-n 9 --compute off --fold-memory 1MiB {hosting}"), &hoard);
+        assert!(
+            outcome.stdout == "8 18 20\n" && outcome.stderr.contains("results are invalid"),
+            "{outcome:?}"
+        );
         assert_eq!(report["results_valid"], false);
     }
 }
@@ -136,12 +140,17 @@ fn smpiruns_command_line_works() {
 
 #[test]
 fn a_launcher_or_another_abi_is_refused() {
-        require!(MPICC, "mpif90.openmpi");
-    let program = compile("mpif90.openmpi", "mpi/fortran.F90", &["-DINTERFACE=2"]);
+    require!(MPICC, "mpif90.openmpi");
+    let modules = scratch();
+    let program = compile(
+        "mpif90.openmpi",
+        "mpi/fortran.F90",
+        &["-DINTERFACE=2", "-J", modules.path().to_str().unwrap()],
+    );
     sim("-n 2", &[&program]).outcome().says(2, &["Open MPI's Fortran library", "ABI"]);
     let wrapped = sim("-n 2", &["env", &program]).outcome();
     assert!(wrapped.status == 2 && wrapped.stderr.contains("Open MPI"), "{wrapped:?}");
-sim("-n 2", &["mpiexec.mpich", "true"]).outcome().says(2, &["launcher"]);
+    sim("-n 2", &["mpiexec.mpich", "true"]).outcome().says(2, &["launcher"]);
     sim("-n 2", &["no-such-program"]).outcome().says(127, &["no-such-program"]);
     sim("-n 2", &["true"]).outcome().says(0, &["no rank called MPI_Init"]);
 }

@@ -7,8 +7,17 @@ use super::{HOSTINGS, MPICC, passes};
 use crate::support::{GCC, Run, checkout, command, compile, raddle, scratch, source};
 
 /// All but the one whose old names are MPICH's alone.
-const PORTABLE: [&str; 9] =
-    ["point_to_point", "datatypes", "communicators", "topologies", "collectives", "nonblocking", "windows", "files", "threads"];
+const PORTABLE: [&str; 9] = [
+    "point_to_point",
+    "datatypes",
+    "communicators",
+    "topologies",
+    "collectives",
+    "nonblocking",
+    "windows",
+    "files",
+    "threads",
+];
 
 fn mpich_5(part: &str) -> String {
     format!("{}/.tools/mpich-5/{part}", checkout().display())
@@ -16,7 +25,8 @@ fn mpich_5(part: &str) -> String {
 
 fn all_pass(compiler: &str, flags: &[&str]) {
     for (name, hosting) in PORTABLE.iter().zip(HOSTINGS.iter().cycle()) {
-        let program = compile(compiler, &format!("mpi/{name}.c"), &[&["-w", "-lm"], flags].concat());
+        let program =
+            compile(compiler, &format!("mpi/{name}.c"), &[&["-w", "-lm"], flags].concat());
         passes("-n 7", &[&program]);
         passes(&format!("-n 2 {hosting}"), &[&program]);
     }
@@ -47,7 +57,8 @@ fn fortran_through_each_interface() {
     require!("mpif90.mpich");
     for interface in ["-DINTERFACE=1", "-DINTERFACE=2", "-DINTERFACE=3"] {
         let modules = scratch();
-        let flags = [interface, "-w", "-fallow-argument-mismatch", "-J", modules.path().to_str().unwrap()];
+        let flags =
+            [interface, "-w", "-fallow-argument-mismatch", "-J", modules.path().to_str().unwrap()];
         let program = compile("mpif90.mpich", "mpi/fortran.F90", &flags);
         passes("-n 8", &[&program]);
         passes("-n 2 --isolate", &[&program]);
@@ -74,15 +85,27 @@ fn our_header_agrees_with_mpichs() {
     let mut text = "#include <mpi.h>\n".to_owned();
     for line in ours.split_once("#define MPI_UNDEFINED (-32766)").unwrap().1.lines() {
         match line.strip_prefix("#define ").and_then(|rest| rest.split_once(' ')) {
-            Some((name, _)) if name.contains("WEIGHT") || name.contains("THROW") || name.contains("FLOAT16") => {}
-            Some((name, value)) => text += &format!("_Static_assert((long){name} == (long){value}, \"{name}\");\n"),
-            None if line.starts_with("int MPI_") && !line.contains("Init") => text += &format!("{line}\n"),
+            Some((name, _))
+                if name.contains("WEIGHT")
+                    || name.contains("THROW")
+                    || name.contains("FLOAT16") => {}
+            Some((name, value)) => {
+                text += &format!("_Static_assert((long){name} == (long){value}, \"{name}\");\n")
+            }
+            // MPI-1's have no `const` there.
+            None if ["_Address", "Type_hindexed", "Type_struct"]
+                .iter()
+                .any(|name| line.contains(name)) => {}
+            None if line.starts_with("int MPI_") => text += &format!("{line}\n"),
             None => {}
         }
     }
     assert!(text.lines().count() > 700, "{text}");
     fs::write(folder.path().join("both.c"), text).unwrap();
-    command(GCC).args(["-fsyntax-only", "-w", "both.c", "-I", &mpich_5("include")]).current_dir(&folder).succeeds();
+    command(GCC)
+        .args(["-fsyntax-only", "-w", "both.c", "-I", &mpich_5("include")])
+        .current_dir(&folder)
+        .succeeds();
 }
 
 #[test]
@@ -110,11 +133,22 @@ fn cmake_builds_and_tests_a_project_with_the_installed_tools() {
     fs::write(folder.path().join("CMakeLists.txt"), project).unwrap();
     let path = format!("{}:{}", prefix.join("bin").display(), std::env::var("PATH").unwrap());
     let script = "cmake -B build && cmake --build build && ctest --test-dir build -V";
-    let output = command("sh").args(["-c", script]).env("PATH", path).current_dir(&folder).succeeds().stdout;
-    assert_eq!([" on 5 ranks", " on 1 rank"].map(|part| output.matches(part).count()), [2, 1], "{output}");
+    let output =
+        command("sh").args(["-c", script]).env("PATH", path).current_dir(&folder).succeeds().stdout;
+    assert_eq!(
+        [" on 5 ranks", " on 1 rank"].map(|part| output.matches(part).count()),
+        [2, 1],
+        "{output}"
+    );
 
     let mut flags = command("pkg-config");
-    assert!(flags.args(["--libs", "mpi"]).env("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig")).prints().ends_with("-lmpi"));
+    assert!(
+        flags
+            .args(["--libs", "mpi"])
+            .env("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig"))
+            .prints()
+            .ends_with("-lmpi")
+    );
 }
 
 #[test]
@@ -122,6 +156,9 @@ fn another_mpis_tools_are_not_replaced() {
     let folder = scratch();
     fs::create_dir(folder.path().join("bin")).unwrap();
     fs::write(folder.path().join("bin/mpiexec"), "theirs").unwrap();
-    raddle(&["install", "--prefix"]).arg(folder.path()).outcome().says(2, &["bin/mpiexec", "another MPI"]);
+    raddle(&["install", "--prefix"])
+        .arg(folder.path())
+        .outcome()
+        .says(2, &["bin/mpiexec", "another MPI"]);
     assert!(!folder.path().join("lib").exists());
 }

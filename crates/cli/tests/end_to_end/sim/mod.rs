@@ -44,5 +44,9 @@ fn reported(options: &str, command: &[&str]) -> (Outcome, Value) {
 #[track_caller]
 fn passes(options: &str, command: &[&str]) {
     let folder = scratch();
-    assert_eq!(sim(options, command).current_dir(&folder).succeeds().stdout, "ok\n", "{options} {command:?}");
+    assert_eq!(
+        sim(options, command).current_dir(&folder).succeeds().stdout,
+        "ok\n",
+        "{options} {command:?}"
+    );
 }

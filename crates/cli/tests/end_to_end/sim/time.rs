@@ -93,7 +93,10 @@ fn collectives_cost_what_their_algorithms_do() {
 fn a_nonblocking_collective_overlaps_what_the_rank_does() {
     require!(MPICC);
     assert_near(&on_plain("-n 2 --compute off", "overlap", 1_000_000)["simulated_s"], 2e-3);
-    assert_near(&on_plain("-n 2 --compute off", "overlap", 3_000_000)["simulated_s"], LATENCY + 3e6 / BANDWIDTH);
+    assert_near(
+        &on_plain("-n 2 --compute off", "overlap", 3_000_000)["simulated_s"],
+        LATENCY + 3e6 / BANDWIDTH,
+    );
 }
 
 #[test]

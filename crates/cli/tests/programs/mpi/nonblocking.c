@@ -62,6 +62,31 @@ static void duplicates(void) {
     MPI_Comm_free(&copy);
 }
 
+/* The ranks come one after another, and change their data as soon as they may. */
+static void large_blocks(void) {
+    enum { COUNT = 40000 };
+    int *own = malloc(COUNT * sizeof *own), *all = malloc(size * COUNT * sizeof *all), last = COUNT - 1;
+    for (int root = 0; root < size; root += size / 2 + 1) {
+        usleep(1000 * rank), own[last] = rank;
+        MPI_Bcast(own, COUNT, MPI_INT, root, WORLD);
+        CHECK(own[last] == root);
+        usleep(1000 * (size - rank)), own[last] = 2 * rank;
+        MPI_Gather(own, COUNT, MPI_INT, all, COUNT, MPI_INT, root, WORLD);
+        usleep(1000 * rank), own[last] = -1;
+        MPI_Scatter(all, COUNT, MPI_INT, own, COUNT, MPI_INT, root, WORLD);
+        memset(all, 0, size * COUNT * sizeof *all);
+        CHECK(own[last] == 2 * rank);
+    }
+    MPI_Allgather(own, COUNT, MPI_INT, all, COUNT, MPI_INT, WORLD);
+    for (int other = 0; other < size; other++) CHECK(all[other * COUNT + last] == 2 * other), all[other * COUNT] = 100 * rank + other;
+    MPI_Alltoall(MPI_IN_PLACE, 0, MPI_INT, all, COUNT, MPI_INT, WORLD);
+    for (int other = 0; other < size; other++) CHECK(all[other * COUNT] == 100 * other + rank);
+    for (int index = 0; index < COUNT; index++) own[index] = index + rank;
+    MPI_Allreduce(MPI_IN_PLACE, own, COUNT, MPI_INT, MPI_SUM, WORLD);
+    for (int index = 0; index < COUNT; index++) CHECK(own[index] == size * index + triangle(size - 1));
+    free(own), free(all);
+}
+
 static int frees;
 
 static int on_query(void *tag, MPI_Status *status) {
@@ -193,8 +218,8 @@ static void sessions(void) {
 
 int main(void) {
     start();
-    RUN(several_at_once, a_barrier_waits_for_the_last, a_freed_operation, duplicates, generalized, neighbours_on_a_ring,
-        neighbours_in_graphs, two_groups);
+    RUN(several_at_once, a_barrier_waits_for_the_last, a_freed_operation, duplicates, large_blocks, generalized,
+        neighbours_on_a_ring, neighbours_in_graphs, two_groups);
 #if MPI_VERSION >= 4
     RUN(persistent, partitioned, large_counts, sessions);
 #endif

@@ -89,10 +89,13 @@ static void atomics(void) {
 }
 
 static void polling_own_memory(void) {
-    long one = 1;
+    long one = 1, needs_progress = is_mpich_4_0();
     clear();
     MPI_Win_lock_all(0, window);
-    while (rank > 0 && !*(volatile long *)cells) MPI_Win_sync(window);
+    while (rank > 0 && !*(volatile long *)cells) {
+        MPI_Win_sync(window);
+        if (needs_progress) MPI_Iprobe(0, 0, WORLD, INTS(0), MPI_STATUS_IGNORE);
+    }
     if (rank < size - 1) MPI_Put(&one, 1, MPI_LONG, right, 0, 1, MPI_LONG, window);
     MPI_Win_unlock_all(window);
 }
