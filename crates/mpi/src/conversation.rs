@@ -94,7 +94,7 @@ impl Rank {
             }
             Stop::Failed(cause) => self.end_run(Failure::new(UNABLE, cause.into())).await,
             Stop::Ended(_) => pending().await,
-            Stop::Call | Stop::Output | Stop::Stalled | Stop::Idle => 0,
+            Stop::Call | Stop::Output | Stop::Busy | Stop::Stalled | Stop::Idle => 0,
         }
     }
 

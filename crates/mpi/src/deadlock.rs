@@ -50,6 +50,7 @@ pub(crate) fn describe(title: &str, world: &World) -> String {
         let _ = match rank.phase.get() {
             Phase::Ended if rank.has_used_mpi.get() => write!(text, "\n  rank {id} has exited"),
             Phase::Ended => write!(text, "\n  rank {id} has exited without calling MPI_Init"),
+            _ if rank.function.get().is_none() => write!(text, "\n  rank {id} reads the clock"),
             _ if items.is_empty() => write!(text, "\n  rank {id} {verb} {function}"),
             _ => write!(text, "\n  rank {id} {verb} {function} for {}", items.join(", and ")),
         };

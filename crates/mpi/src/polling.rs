@@ -133,6 +133,7 @@ impl Rank {
 
     pub(crate) async fn read_clock(&self) -> f64 {
         self.world.polling.has_read_clock.set(true);
+        self.function.set(None);
         self.poll(self.world.model.clock_step).await;
         self.now()
     }

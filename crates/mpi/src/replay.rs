@@ -20,7 +20,7 @@ use crate::traffic::{Data, Envelope, Mode, Outgoing, Request, Role, Stage};
 pub type Key = (Option<u32>, u32, Option<i32>);
 
 pub enum Action {
-    /// In seconds at a compute factor of 1.
+    /// The rank's compute factor turns it into seconds.
     Compute(f64),
     Sleep(f64),
     Send {
@@ -72,74 +72,87 @@ struct Player<'a> {
 
 impl Player<'_> {
     async fn play(&mut self, action: Action) -> Result {
-        let (rank, world) = (self.rank, &self.rank.comm_world);
-        let request = |role, peer, tag| {
-            let request =
-                Request::new(rank.id, role, Some(world.clone()), peer, tag, Buffer::default());
-            rank.traffic().requests.insert(request)
-        };
-        let (key, number, function) = match action {
-            Action::Compute(seconds) => {
-                return Ok(rank.compute_for(seconds * rank.compute_factor.get()));
+        let rank = self.rank;
+        match action {
+            Action::Compute(amount) => rank.compute_for(amount * rank.compute_factor.get()),
+            Action::Sleep(seconds) => rank.pass(seconds),
+            Action::Collective(sizes) => Box::pin(Plan::replay(rank, sizes)).await?,
+            Action::Send { peer, tag, bytes, waits } => {
+                let number = self.send(peer, tag, bytes, waits).await?;
+                self.note(
+                    (Some(rank.id), peer, Some(tag)),
+                    number,
+                    waits.then_some(Function::Send),
+                )
+                .await;
             }
-            Action::Sleep(seconds) => return Ok(rank.pass(seconds)),
-            Action::Collective(sizes) => return Box::pin(Plan::replay(rank, sizes)).await,
+            Action::Receive { peer, tag, waits } => {
+                let envelope = self
+                    .envelope(peer.map_or(ANY_SOURCE, |peer| peer as i32), tag.unwrap_or(ANY_TAG));
+                let number = self.request(Role::Receive, envelope.source, envelope.tag);
+                rank.traffic().receive(rank.id, envelope, number)?;
+                self.note((peer, rank.id, tag), number, waits.then_some(Function::Recv)).await;
+            }
             Action::Wait(key) => {
                 let number = self.take(key);
-                return Ok(self.wait(Function::Wait, number).await);
+                self.wait(Function::Wait, number).await;
             }
             Action::WaitAll => {
                 let all: Vec<u32> = self.open.drain().flat_map(|entry| entry.1).collect();
-                return Ok(self.wait(Function::Waitall, all).await);
+                self.wait(Function::Waitall, all).await;
             }
             Action::Test(key) => {
-                let Some(&number) = self.open.get(&key).and_then(VecDeque::front) else {
-                    return Ok(());
+                let oldest = self.open.get(&key).and_then(VecDeque::front).copied();
+                let is_done = || {
+                    oldest.is_none_or(|number| {
+                        rank.traffic().requests[number].stage != Stage::Pending
+                    })
                 };
-                let is_done =
-                    || (rank.traffic().requests[number].stage != Stage::Pending).then_some(());
-                let done = rank
-                    .try_twice(rank.world.model.test_step, is_done)
-                    .await
-                    .and_then(|()| self.take(key));
-                return Ok(self.wait(Function::Test, done).await);
+                let done = rank.test_for(is_done).await.then(|| self.take(key)).flatten();
+                self.wait(Function::Test, done).await;
             }
-            Action::Send { peer, tag, bytes, waits } => {
-                rank.pay_for_send(Mode::Standard, bytes, waits);
-                rank.catch_up().await;
-                let number = request(Role::Send(Mode::Standard), peer as i32, tag);
-                let request = (!rank.traffic().detaches(Mode::Standard, bytes)).then_some(number);
-                if request.is_none() {
-                    rank.traffic().complete(number);
-                }
-                let envelope =
-                    Envelope { context: world.context.number, source: rank.id as i32, tag };
-                let data = Data::Hollow(bytes);
-                rank.traffic().send(Outgoing {
-                    source: rank.id,
-                    destination: peer,
-                    envelope,
-                    data,
-                    request,
-                })?;
-                rank.respect_backlog().await;
-                ((Some(rank.id), peer, Some(tag)), number, waits.then_some(Function::Send))
-            }
-            Action::Receive { peer, tag, waits } => {
-                let source = peer.map_or(ANY_SOURCE, |peer| peer as i32);
-                let envelope =
-                    Envelope { context: world.context.number, source, tag: tag.unwrap_or(ANY_TAG) };
-                let number = request(Role::Receive, source, envelope.tag);
-                rank.traffic().receive(rank.id, envelope, number)?;
-                ((peer, rank.id, tag), number, waits.then_some(Function::Recv))
-            }
-        };
-        rank.note_progress();
-        match function {
+        }
+        Ok(())
+    }
+
+    fn envelope(&self, source: i32, tag: i32) -> Envelope {
+        Envelope { context: self.rank.comm_world.context.number, source, tag }
+    }
+
+    fn request(&self, role: Role, peer: i32, tag: i32) -> u32 {
+        let request = Request::new(
+            self.rank.id,
+            role,
+            Some(self.rank.comm_world.clone()),
+            peer,
+            tag,
+            Buffer::default(),
+        );
+        self.rank.traffic().requests.insert(request)
+    }
+
+    async fn send(&self, destination: u32, tag: i32, bytes: u64, waits: bool) -> Result<u32> {
+        let rank = self.rank;
+        rank.pay_for_send(Mode::Standard, bytes, waits);
+        rank.catch_up().await;
+        let number = self.request(Role::Send(Mode::Standard), destination as i32, tag);
+        let request = (!rank.traffic().detaches(Mode::Standard, bytes)).then_some(number);
+        if request.is_none() {
+            rank.traffic().complete(number);
+        }
+        let (envelope, data) = (self.envelope(rank.id as i32, tag), Data::Hollow(bytes));
+        rank.traffic().send(Outgoing { source: rank.id, destination, envelope, data, request })?;
+        rank.respect_backlog().await;
+        Ok(number)
+    }
+
+    /// A `blocking` function waits for its request at once.
+    async fn note(&mut self, key: Key, number: u32, blocking: Option<Function>) {
+        self.rank.note_progress();
+        match blocking {
             Some(function) => self.wait(function, [number]).await,
             None => self.open.entry(key).or_default().push_back(number),
         }
-        Ok(())
     }
 
     fn take(&mut self, key: Key) -> Option<u32> {

@@ -16,6 +16,8 @@ pub enum Stop {
     Call,
     /// The rank has written something, which is shown when it is next run.
     Output,
+    /// The rank is timed, and has computed for long. Others may have something to do meanwhile.
+    Busy,
     /// The rank seems to wait for another one by other means than MPI. It is still running.
     Stalled,
     /// All its threads sleep. Only a rank that [has parallel calls](Host::allow_parallel_calls) stops so.

@@ -24,6 +24,7 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use raddle_rank_link::{BadAddress, Call, Ending, Host, Place, Reply, SharedMemory, Stop};
 
@@ -35,6 +36,9 @@ use crate::sharing::Sharing;
 
 /// Each holds the rank's number. Wrapper scripts know MPICH's.
 const RANK_VARIABLES: [&str; 2] = [raddle_rank_link::RANK_VARIABLE, "PMI_RANK"];
+
+/// A timed rank gives way after so long without a call, since it may be waiting to be aborted.
+const LONGEST_TURN: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Program {
@@ -145,9 +149,6 @@ impl Host for Ranks {
 
     fn expect_spinning(&self, rank: u32, is_likely: bool) {
         self.mail.expect_spinning(rank, is_likely);
-        if let Ok(sharing) = &self.sharing {
-            sharing.start_ticking();
-        }
     }
 
     fn allow_parallel_calls(&self, rank: u32) {

@@ -12,7 +12,7 @@ use raddle_rank_link::{Call, Ending, Mailbox, Reply, Stop, ask, tell};
 use crate::console::Console;
 use crate::pipes::Pipes;
 use crate::processes::Processes;
-use crate::{Program, RANK_VARIABLES, remote, stalls};
+use crate::{LONGEST_TURN, Program, RANK_VARIABLES, remote, stalls};
 
 /// How often a running rank's output is looked for.
 const TICK: Duration = Duration::from_millis(1);
@@ -168,40 +168,43 @@ impl Mail {
             } else if is_timed {
                 computed = mailbox.seconds_so_far().max(computed);
             }
-            let stop =
-                if self.pipes.collect(rank) && !(had_output && own.state.get() != State::Running) {
-                    own.has_output.set(true);
-                    Stop::Output
-                } else if let Some(ending) = ending {
-                    own.state.set(State::Ended);
+            let stop = if self.pipes.collect(rank)
+                && !(had_output && own.state.get() != State::Running)
+            {
+                own.has_output.set(true);
+                Stop::Output
+            } else if let Some(ending) = ending {
+                own.state.set(State::Ended);
+                self.console.release(rank);
+                self.console.release_unfinished(rank);
+                Stop::Ended(ending)
+            } else if has_called && call[0] == ask::ATTACH {
+                match self.attach(rank, call) {
+                    Ok(()) => self.answer(rank, &self.greeting, is_timed),
+                    Err(cause) => return (Stop::Failed(cause.into()), 0.0),
+                }
+                computed = 0.0;
+                continue;
+            } else if has_called {
+                if had_output {
                     self.console.release(rank);
-                    self.console.release_unfinished(rank);
-                    Stop::Ended(ending)
-                } else if has_called && call[0] == ask::ATTACH {
-                    match self.attach(rank, call) {
-                        Ok(()) => self.answer(rank, &self.greeting, is_timed),
-                        Err(cause) => return (Stop::Failed(cause.into()), 0.0),
-                    }
-                    computed = 0.0;
-                    continue;
-                } else if has_called {
-                    if had_output {
-                        self.console.release(rank);
-                    }
-                    own.state.set(State::Waiting);
-                    Stop::Call
-                } else if is_parallel && stalls::are_all_asleep(self.process(rank)) {
-                    own.is_idle.set(true);
-                    Stop::Idle
-                } else if self.has_stalled(rank, &mut watch) {
-                    own.reported_seconds.set(computed);
-                    return (
-                        Stop::Stalled,
-                        watch.since.map_or(TICK, |since| since.elapsed().max(TICK)).as_secs_f64(),
-                    );
-                } else {
-                    continue;
-                };
+                }
+                own.state.set(State::Waiting);
+                Stop::Call
+            } else if is_parallel && stalls::are_all_asleep(self.process(rank)) {
+                own.is_idle.set(true);
+                Stop::Idle
+            } else if self.has_stalled(rank, &mut watch) {
+                own.reported_seconds.set(computed);
+                return (
+                    Stop::Stalled,
+                    watch.since.map_or(TICK, |since| since.elapsed().max(TICK)).as_secs_f64(),
+                );
+            } else if is_timed && watch.since.is_some_and(|since| since.elapsed() > LONGEST_TURN) {
+                Stop::Busy
+            } else {
+                continue;
+            };
             let unreported = (computed - own.reported_seconds.get()).max(0.0);
             own.reported_seconds.set(own.reported_seconds.get() + unreported);
             return (stop, unreported);

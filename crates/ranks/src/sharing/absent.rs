@@ -15,8 +15,6 @@ impl Sharing {
         match *self {}
     }
 
-    pub(crate) fn start_ticking(&self) {}
-
     pub(crate) fn clear(&self) {}
 
     pub(crate) fn prefetch(&self, _: u32) {}

@@ -20,7 +20,7 @@ use raddle_rank_link::{AT_ENGINE, Reply, ask};
 use rustix::process::{Resource, getrlimit};
 
 use super::cpu::{self, PAGE};
-use super::thread::{EngineThread, Yield};
+use super::thread::{EngineThread, TICK, Yield};
 use crate::{Program, RANK_VARIABLES};
 
 /// A thread id that no thread has, for a rank that has no process yet.
@@ -169,6 +169,7 @@ impl Loader {
                     unsafe { ptr::copy(self.name.as_ptr(), texts[3] as *mut u8, self.name.len()) };
                     return Ok(image);
                 }
+                Yield::Trap(TICK, _) => {}
                 Yield::Trap(libc::SIGSYS, context) => {
                     let (number, arguments) = cpu::stopped_call(context);
                     cpu::set_result(context, self.serve(&mut image, number, arguments)?);

@@ -27,6 +27,7 @@ use self::stand_ins::Outcome;
 use self::stopwatch::Stopwatch;
 use self::thread::{EngineThread, Yield};
 use self::twin::{Inheritance, Twin};
+use crate::LONGEST_TURN;
 use crate::mail::{Mail, cannot_start};
 
 /// The calls that a rank makes from its twin before it first tries to come back.
@@ -91,7 +92,6 @@ pub(crate) struct Sharing {
     inheritance: &'static Inheritance,
     needs_true_id: bool,
     function_table: usize,
-    is_ticking: Cell<bool>,
 }
 
 impl Sharing {
@@ -101,17 +101,18 @@ impl Sharing {
         let thread =
             EngineThread::new().map_err(|error| format!("seccomp is not available: {error}"))?;
         let name = mail.program.path.file_name().unwrap_or_default().as_bytes();
+        let nursery = Nursery::new(&mail.program, &survey, mail.count(), &thread)
+            .map_err(|error| error.to_string())?;
+        thread.start_ticking();
         Ok(Self {
             inheritance: Inheritance::new(name).map_err(|error| error.to_string())?,
-            nursery: Nursery::new(&mail.program, &survey, mail.count(), &thread)
-                .map_err(|error| error.to_string())?,
+            nursery,
             coroutines: (0..mail.count()).map(|_| Coroutine::default()).collect(),
             belongings: (0..mail.count()).map(|_| Belongings::default()).collect(),
             thread,
             stopwatch: Stopwatch::new(),
             needs_true_id: survey.needs_true_id,
             function_table: survey.function_table,
-            is_ticking: Cell::new(false),
         })
     }
 
@@ -193,6 +194,10 @@ impl Sharing {
                 }
                 Yield::Trap(signal, context) => {
                     let so_far = seconds();
+                    // A tick's frame is on the rank's own stack, so it can stay there.
+                    if signal == thread::TICK && so_far > LONGEST_TURN.as_secs_f64() {
+                        return (Stop::Busy, so_far);
+                    }
                     if let Some((stop, more)) =
                         self.on_trap(mail, rank, signal, context, is_timed, call)
                     {
@@ -221,18 +226,11 @@ impl Sharing {
         Ok(())
     }
 
-    pub(crate) fn start_ticking(&self) {
-        if !self.is_ticking.replace(true) {
-            self.thread.start_ticking();
-        }
-    }
-
     fn twin(&self, mail: &Mail, rank: u32) -> io::Result<&'static Twin> {
         let belongings = &self.belongings[rank as usize];
         if let Some(twin) = belongings.twin.get() {
             return Ok(twin);
         }
-        self.start_ticking();
         let twin = Twin::start(mail, rank, belongings.image().clone(), self.inheritance)?;
         belongings.seat().parking.store(twin.parking.as_ptr(), Relaxed);
         belongings.seat().mailbox.store((&raw const *twin.mailbox).cast_mut(), Relaxed);

@@ -45,6 +45,16 @@ fn a_rank_that_fails_is_named_with_the_cause() {
 }
 
 #[test]
+fn an_abort_ends_a_rank_that_computes_for_ever() {
+    require!(MPICC);
+    for hosting in HOSTINGS {
+        let outcome =
+            sim(&format!("-n 2 {hosting}"), &[&program("endings"), "abort_a_loop"]).outcome();
+        outcome.says(3, &["rank 1 called MPI_Abort"]);
+    }
+}
+
+#[test]
 fn a_status_after_finalize_is_passed_on() {
     require!(MPICC);
     for hosting in HOSTINGS {

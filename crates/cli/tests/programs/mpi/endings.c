@@ -42,6 +42,8 @@ int main(int argc, char **argv) {
     if (is("large_sends")) MPI_Send(calloc(1, 1 << 20), 1 << 20, MPI_BYTE, right, 0, WORLD);
     if (is("finalized") && rank == 1) receive(MPI_ANY_SOURCE, MPI_ANY_TAG);
     for (int found = 0; is("polling") && !found;) MPI_Iprobe(right, 5, WORLD, &found, MPI_STATUS_IGNORE);
+    for (volatile int forever = is("abort_a_loop"); forever && rank == 0;) {}
+    if (is("abort_a_loop")) usleep(1000), MPI_Abort(WORLD, 3);
     if (rank == 1) misbehave();
     if (!is("finalized")) MPI_Barrier(WORLD);
     MPI_Finalize();
