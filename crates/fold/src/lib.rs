@@ -30,14 +30,13 @@ static START: AtomicUsize = AtomicUsize::new(0);
 /// The start and the end of each, in order. It never grows, since that would allocate.
 static BLOCKS: Mutex<Vec<(usize, usize)>> = Mutex::new(Vec::new());
 
-#[used]
-#[unsafe(link_section = ".init_array")]
-static CONSTRUCTOR: extern "C" fn() = {
-    extern "C" fn start() {
+/// The MPI library calls it when MPI starts, so that wrapper scripts and their tools are left alone.
+#[unsafe(no_mangle)]
+extern "C" fn raddle_start_folding() {
+    if START.load(Relaxed) == 0 {
         find_memory();
     }
-    start
-};
+}
 
 /// A rank in the engine's process has the engine's mapping.
 fn find_memory() -> Option<()> {

@@ -21,7 +21,7 @@ use crate::exports::Scripts;
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 type MakeScripts = fn(&[u8]) -> Result<Scripts>;
 
-const ALLOCATOR: [&str; 8] = [
+const ALLOCATOR: [&str; 9] = [
     "aligned_alloc",
     "calloc",
     "free",
@@ -29,6 +29,7 @@ const ALLOCATOR: [&str; 8] = [
     "malloc_usable_size",
     "memalign",
     "posix_memalign",
+    "raddle_start_folding",
     "realloc",
 ];
 

@@ -93,6 +93,8 @@ impl Environment {
             self.preload(&folder.join(FOLD_LIBRARY));
         }
         self.prepend(LIBRARY_PATH, folder.into_os_string().into_vec());
+        // A Fortran library may bring in UCX, which would spend time on hooks that nothing uses.
+        self.0.insert("UCX_MEM_EVENTS", Some("no".into()));
         // Lines can be put in order only if they are written when they are printed.
         self.0.insert("PYTHONUNBUFFERED", Some("1".into()));
     }

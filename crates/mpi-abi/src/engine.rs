@@ -63,6 +63,7 @@ pub(crate) fn call(words: &mut [u64]) -> u64 {
         if !is_on_engine_thread() {
             start::find_abi();
         }
+        start::start_folding();
     }
     words[0] |= ABI_BITS.load(Relaxed);
     match switch_to(&SEAT.engine, words) {

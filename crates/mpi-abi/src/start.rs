@@ -3,12 +3,12 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::Mutex;
-use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 use raddle_binaries::for_each_loaded_object;
 use raddle_mpi_table::{Abi, foreign_mpi};
-use raddle_rank_link::{AT_ENGINE, MAILBOXES_VARIABLE, Mailbox, RANK_VARIABLE, ask};
+use raddle_rank_link::{AT_ENGINE, FOLD_VARIABLE, MAILBOXES_VARIABLE, Mailbox, RANK_VARIABLE, ask};
 
 use crate::clocks;
 use crate::engine::{self, ABI_BITS, MAIN_THREAD, SEAT};
@@ -27,6 +27,8 @@ unsafe extern "C" {
 /// As the process began. The program may change its own copy.
 static ENVIRONMENT: AtomicPtr<*const c_char> = AtomicPtr::new(null_mut());
 
+static FOLDS: AtomicBool = AtomicBool::new(false);
+
 /// The library is linked so that this runs before any other constructor, even the C library's.
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -41,6 +43,7 @@ extern "C" fn start(
     MAIN_THREAD.store(engine::this_thread(), Relaxed);
     // SAFETY: it has no conditions.
     SEAT.engine.store(unsafe { libc::getauxval(AT_ENGINE) } as *mut usize, Relaxed);
+    FOLDS.store(variable(FOLD_VARIABLE).is_some(), Relaxed);
     let is_linked = find_abi();
     if engine::is_attached() {
         let date =
@@ -88,6 +91,18 @@ pub(crate) fn find_abi() -> bool {
         }
     });
     is_linked
+}
+
+pub(crate) fn start_folding() {
+    // SAFETY: the name is terminated, and the allocator's function takes nothing.
+    unsafe {
+        let find = || libc::dlsym(libc::RTLD_DEFAULT, c"raddle_start_folding".as_ptr());
+        if let Some(function) =
+            FOLDS.load(Relaxed).then(find).filter(|function| !function.is_null())
+        {
+            std::mem::transmute::<*mut c_void, extern "C" fn()>(function)();
+        }
+    }
 }
 
 /// For a program that loads its MPI itself.

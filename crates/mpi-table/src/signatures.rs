@@ -53,6 +53,11 @@ impl Function {
         self.name().starts_with("MPI_Hook_")
     }
 
+    /// What a program knows it as.
+    pub fn public_name(self) -> &'static str {
+        if self.is_hook() { self.other_names()[0] } else { self.name() }
+    }
+
     pub fn other_names(self) -> &'static [&'static str] {
         use Function::*;
         match self {

@@ -251,7 +251,7 @@ impl Rank {
     }
 
     pub(crate) fn function_name(&self) -> &'static str {
-        self.function.get().map_or("MPI", Function::name)
+        self.function.get().map_or("MPI", Function::public_name)
     }
 
     pub(crate) fn split(&self) -> Split {

@@ -135,7 +135,9 @@ pub(crate) async fn get_typed_attr(
     flag: Int,
     fortran_type: i32,
 ) -> Result {
-    let mut found = rank.predefined_attribute(&bearer, keyval).await?;
+    // Each of Fortran's predefined keys follows C's, which is odd.
+    let in_c = if fortran_type == 0 { keyval } else { keyval.wrapping_sub(1) | 1 };
+    let mut found = rank.predefined_attribute(&bearer, in_c).await?;
     if found.is_none() {
         let attribute = bearer.attribute(rank.keyval(Some(bearer.object), keyval)?.handle);
         found = attribute.map(|attribute| [attribute.value, attribute.in_c]);

@@ -44,7 +44,12 @@ fn is_content(line: &str) -> bool {
 }
 
 fn numbered(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim))
+    (1..).zip(
+        text.trim_start_matches('\u{feff}')
+            .lines()
+            .flat_map(|line| line.split('\r'))
+            .map(str::trim),
+    )
 }
 
 impl Trace {

@@ -5,11 +5,11 @@ use std::cell::RefCell;
 use std::collections::{HashMap, VecDeque};
 use std::fmt::Write as _;
 use std::fs;
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use raddle_mpi::{Event, Observer, Sizes};
-use tempfile::TempDir;
 
 use super::Field::*;
 use super::{CHUNK, COLLECTIVES};
@@ -20,8 +20,8 @@ pub struct TraceWriter {
 }
 
 struct State {
-    /// It takes the place of the list's folder once the run is over.
-    folder: Option<TempDir>,
+    /// All ranks' chunks. It has no name, so an interrupted run leaves nothing.
+    spool: fs::File,
     ranks: Vec<Lines>,
     tags: HashMap<(u32, i32), i32>,
     failure: Option<String>,
@@ -35,6 +35,8 @@ struct Lines {
     unsettled: VecDeque<Option<String>>,
     settled_count: usize,
     settled: String,
+    /// Where each is in the spool, and its length.
+    chunks: Vec<(u64, usize)>,
     /// For each open request, the number of its line, and a send's key.
     open: HashMap<u32, (usize, String)>,
 }
@@ -73,20 +75,18 @@ impl Lines {
     }
 }
 
-fn file_name(rank: u32) -> String {
-    format!("rank-{rank}.txt")
+fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 impl TraceWriter {
     /// `speeds` are the ranks' flops in a simulated second.
     pub(crate) fn new(list: &Path, speeds: impl Iterator<Item = f64>) -> io::Result<Self> {
-        let beside =
-            list.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let lines =
             |speed| Lines { speed, unsettled: [Some("init".into())].into(), ..Lines::default() };
-        let folder = Some(tempfile::Builder::new().prefix(".raddle-trace").tempdir_in(beside)?);
+        let spool = tempfile::tempfile_in(folder_of(list))?;
         let state = State {
-            folder,
+            spool,
             ranks: speeds.map(lines).collect(),
             tags: HashMap::new(),
             failure: None,
@@ -102,42 +102,45 @@ impl TraceWriter {
             state.ranks[rank as usize].settle(rank, 0);
             state.flush(rank);
         }
-        let made = state.folder.take().expect("it finishes once");
         let cause = state.failure.take().or((!is_complete).then(|| "the run failed".into()));
-        let outcome = cause.map_or_else(
-            || {
-                self.publish(made.path(), state.ranks.len() as u32)
-                    .map_err(|error| error.to_string())
-            },
-            Err,
-        );
+        let outcome =
+            cause.map_or_else(|| self.publish(state).map_err(|error| error.to_string()), Err);
         outcome.map_err(|cause| format!("no trace was written to {:?}: {cause}", self.list))
     }
 
-    fn publish(&self, made: &Path, ranks: u32) -> io::Result<()> {
+    /// All is written before anything is replaced.
+    fn publish(&self, state: &State) -> io::Result<()> {
+        let made = tempfile::tempdir_in(folder_of(&self.list))?;
         let mut name = self.list.file_name().unwrap_or_default().to_owned();
         name.push("_files");
-        let (folder, mut list) = (self.list.with_file_name(&name), Vec::new());
-        fs::create_dir_all(&folder)?;
-        for file in (0..ranks).map(file_name) {
-            fs::rename(made.join(&file), folder.join(&file))?;
+        let files: Vec<_> = (0..state.ranks.len()).map(|rank| format!("rank-{rank}.txt")).collect();
+        let (folder, mut list, mut chunk) =
+            (self.list.with_file_name(&name), Vec::new(), Vec::new());
+        for (lines, file) in state.ranks.iter().zip(&files) {
+            let mut out = fs::File::create(made.path().join(file))?;
+            for &(offset, length) in &lines.chunks {
+                chunk.resize(length, 0);
+                state.spool.read_exact_at(&mut chunk, offset)?;
+                out.write_all(&chunk)?;
+            }
             list.extend([name.as_encoded_bytes(), b"/", file.as_bytes(), b"\n"].concat());
         }
-        fs::write(made.join("list"), list)?;
-        fs::rename(made.join("list"), &self.list)
+        fs::write(made.path().join("list"), list)?;
+        fs::create_dir_all(&folder)?;
+        files.iter().try_for_each(|file| fs::rename(made.path().join(file), folder.join(file)))?;
+        fs::rename(made.path().join("list"), &self.list)
     }
 }
 
 impl State {
     fn flush(&mut self, rank: u32) {
-        let text = std::mem::take(&mut self.ranks[rank as usize].settled);
-        let Some(folder) = self.folder.as_ref().filter(|_| self.failure.is_none()) else { return };
-        let file =
-            fs::File::options().append(true).create(true).open(folder.path().join(file_name(rank)));
-        self.failure = file
-            .and_then(|mut file| file.write_all(text.as_bytes()))
-            .err()
-            .map(|error| error.to_string());
+        let lines = &mut self.ranks[rank as usize];
+        let text = std::mem::take(&mut lines.settled);
+        let outcome = self.spool.stream_position().and_then(|offset| {
+            lines.chunks.push((offset, text.len()));
+            self.spool.write_all(text.as_bytes())
+        });
+        self.failure = self.failure.take().or(outcome.err().map(|error| error.to_string()));
     }
 
     /// Collectives' messages arrive in order, so each context of theirs needs only one.

@@ -86,8 +86,10 @@ fn an_interrupt_leaves_no_process_or_file() {
     require!(MPICC);
     for hosting in HOSTINGS {
         let folder = scratch();
-        let mut run =
-            sim(&format!("-n 3 {hosting} --json run.json"), &[&program("endings"), "linger"]);
+        let mut run = sim(
+            &format!("-n 3 {hosting} --json run.json --trace t"),
+            &[&program("endings"), "linger"],
+        );
         run.current_dir(&folder).env("TMPDIR", folder.path());
         let mut child = run.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let line = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();

@@ -66,6 +66,28 @@ fn fortran_through_each_interface() {
 }
 
 #[test]
+fn fortran_through_a_newer_library_that_is_found_by_rpath() {
+    require!("gfortran", mpich_5("lib/libmpifort.so"));
+    let (modules, [headers, libraries]) = (scratch(), ["include", "lib"].map(mpich_5));
+    let (folder, rpath) = (modules.path().to_str().unwrap(), format!("-Wl,-rpath,{libraries}"));
+    let flags = [
+        "-DINTERFACE=1",
+        "-w",
+        "-fallow-argument-mismatch",
+        "-J",
+        folder,
+        "-I",
+        &headers,
+        "-L",
+        &libraries,
+        &rpath,
+        "-lmpifort",
+        "-lmpi",
+    ];
+    passes("-n 3", &[&compile("gfortran", "mpi/fortran.F90", &flags)]);
+}
+
+#[test]
 fn mpi4py_under_debians_python() {
     require!("/usr/lib/python3/dist-packages/mpi4py", "/usr/lib/python3/dist-packages/numpy");
     passes("-n 3", &["/usr/bin/python3", source("mpi/arrays.py").to_str().unwrap()]);
