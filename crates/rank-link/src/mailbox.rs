@@ -27,6 +27,8 @@ const ASLEEP: u32 = 2;
 /// Of about 20 ns. Most calls are answered within these, and a wake-up across CPUs takes longer.
 /// Yielding instead would give whole time slices to other programs.
 const RANK_SPINS: u32 = 150;
+/// So many times that, while the engine works on the call.
+const ATTENDED_ROUNDS: u32 = 16;
 
 struct Bell(AtomicU32);
 
@@ -68,6 +70,8 @@ pub struct Mailbox {
     call: [AtomicU64; size_of::<Call>() / 8],
     rank_bell: Bell,
     is_timed: AtomicBool,
+    /// The engine has read the call, and has not turned to another rank. It is only a hint.
+    pub is_attended: AtomicBool,
     reply: [AtomicU64; size_of::<Reply>() / 8],
     /// The wall clock and the process's CPU time when the rank last went on.
     started: [AtomicU64; 2],
@@ -124,7 +128,11 @@ impl Mailbox {
     }
 
     pub fn await_reply(&self) -> Reply {
-        while !self.rank_bell.spin(RANK_SPINS) && !self.rank_bell.sleep(None) {}
+        let mut rounds =
+            (0..ATTENDED_ROUNDS).take_while(|&round| round == 0 || self.is_attended.load(Relaxed));
+        if !rounds.any(|_| self.rank_bell.spin(RANK_SPINS)) {
+            while !self.rank_bell.sleep(None) {}
+        }
         let [kind, words @ .., ticket, seconds] =
             self.reply.each_ref().map(|word| word.load(Relaxed));
         if self.is_timed.load(Relaxed) {
@@ -153,6 +161,7 @@ impl Mailbox {
             .chain([reply.ticket, reply.seconds.to_bits()]);
         self.reply.iter().zip(words).for_each(|(slot, word)| slot.store(word, Relaxed));
         self.is_timed.store(is_timed, Relaxed);
+        self.is_attended.store(false, Relaxed);
         self.rank_bell.ring();
     }
 
@@ -173,6 +182,7 @@ impl Mailbox {
 
     /// Returns the seconds that the rank computed before it.
     pub fn read_call(&self, call: &mut Call) -> f64 {
+        self.is_attended.store(true, Relaxed);
         *call = self.call.each_ref().map(|word| word.load(Relaxed));
         self.computed_nanoseconds.load(Relaxed) as f64 * 1e-9
     }

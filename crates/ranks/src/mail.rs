@@ -61,6 +61,7 @@ pub(crate) struct Mail {
     are_remote: Vec<Cell<bool>>,
     /// How many waits in a row have outlasted the spinning.
     long_waits: Cell<u32>,
+    last_run: Cell<u32>,
 }
 
 impl Mail {
@@ -83,6 +84,7 @@ impl Mail {
             ranks,
             are_remote,
             long_waits: Cell::new(0),
+            last_run: Cell::new(0),
         })
     }
 
@@ -130,6 +132,8 @@ impl Mail {
         call: &mut Call,
     ) -> (Stop, f64) {
         let (own, mailbox) = (&self.ranks[rank as usize], &self.processes.mailboxes[rank as usize]);
+        let last = self.last_run.replace(rank);
+        self.processes.mailboxes[last as usize].is_attended.store(last == rank, Relaxed);
         let had_output = own.has_output.take();
         if had_output {
             self.console.release(rank);
