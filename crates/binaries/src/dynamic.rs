@@ -6,11 +6,12 @@ use std::ffi::CStr;
 use std::iter::successors;
 
 use object::LittleEndian as LE;
+use object::U32;
 use object::elf::{
-    self, Dyn64, GnuHashHeader, ProgramHeader64, Sym64, Verdaux, Verdef, Vernaux, Verneed,
+    self, Dyn64, DynamicTag, GnuHashHeader, ProgramHeader64, Sym64, Verdaux, Verdef, Vernaux,
+    Verneed, VersionIndex, Versym,
 };
 use object::pod::{self, Pod};
-use object::{U16, U32};
 
 pub(crate) type Segment = ProgramHeader64<LE>;
 
@@ -28,7 +29,7 @@ impl<'a> Image<'a> {
             Self::File(bytes) => bytes
                 .get(segment.p_offset.get(LE) as usize..)?
                 .get(..segment.p_filesz.get(LE) as usize),
-            Self::Loaded(bias) => (segment.p_flags.get(LE) & elf::PF_R != 0).then(|| {
+            Self::Loaded(bias) => segment.p_flags.get(LE).contains(elf::PF_R).then(|| {
                 let start = bias.wrapping_add(segment.p_vaddr.get(LE)) as *const u8;
                 // SAFETY: the loader mapped this segment readable, and `Loaded` keeps it mapped.
                 // Only the loader's tables are read through it, and those no longer change.
@@ -63,7 +64,7 @@ impl<'a> Dynamic<'a> {
     pub(crate) fn new(image: Image<'a>, segments: &'a [Segment]) -> Option<Self> {
         let section = segments.iter().find(|segment| segment.p_type.get(LE) == elf::PT_DYNAMIC)?;
         let entries: &[Dyn64<LE>] = array(image.contents(section)?);
-        let entries = entries.split(|entry| entry.d_tag.get(LE) == 0).next()?;
+        let entries = entries.split(|entry| entry.d_tag.get(LE) == elf::DT_NULL).next()?;
         let mut dynamic = Self { image, segments, entries, strings: &[] };
         dynamic.strings = dynamic.table(elf::DT_STRTAB);
         Some(dynamic)
@@ -95,13 +96,13 @@ impl<'a> Dynamic<'a> {
         };
         let count = count.unwrap_or_else(|| self.unhashed_symbol_count());
         let requirements = self.requirements();
-        let versions: &[U16<LE>] = array(self.table(elf::DT_VERSYM));
+        let versions: &[Versym<LE>] = array(self.table(elf::DT_VERSYM));
         let symbols: &[Sym64<LE>] = array(self.table(elf::DT_SYMTAB));
         let undefined = symbols.iter().take(count).enumerate().filter(|(_, symbol)| {
             symbol.st_shndx.get(LE) == elf::SHN_UNDEF && symbol.st_bind() == elf::STB_GLOBAL
         });
         undefined.filter_map(move |(index, symbol)| {
-            let version = versions.get(index).map(|version| version.get(LE) & elf::VERSYM_VERSION);
+            let version = versions.get(index).map(|version| version.0.get(LE).index());
             let requirement = requirements.iter().find(|(number, _)| Some(*number) == version);
             let requirement = requirement.map(|&(_, requirement)| requirement);
             Some(Import { name: self.text(symbol.st_name.get(LE))?, requirement })
@@ -111,15 +112,16 @@ impl<'a> Dynamic<'a> {
     /// The link address of the exported symbol `name`, in `version` or else in its default version.
     pub fn export(&self, name: &str, version: Option<&str>) -> Option<u64> {
         let symbols: &[Sym64<LE>] = array(self.table(elf::DT_SYMTAB));
-        let versions: &[U16<LE>] = array(self.table(elf::DT_VERSYM));
+        let versions: &[Versym<LE>] = array(self.table(elf::DT_VERSYM));
         let matches = |&index: &usize| {
-            let number = versions.get(index).map_or(0, |number| number.get(LE));
+            let number =
+                versions.get(index).map_or(elf::VER_NDX_LOCAL.into(), |number| number.0.get(LE));
             symbols.get(index).is_some_and(|symbol| {
                 symbol.st_shndx.get(LE) != elf::SHN_UNDEF
                     && self.text(symbol.st_name.get(LE)) == Some(name)
             }) && match version {
-                Some(_) => self.defined_version(number & elf::VERSYM_VERSION) == version,
-                None => number & elf::VERSYM_HIDDEN == 0,
+                Some(_) => self.defined_version(number.index()) == version,
+                None => !number.is_hidden(),
             }
         };
         let index = match self.gnu_hash() {
@@ -129,12 +131,12 @@ impl<'a> Dynamic<'a> {
         Some(symbols[index?].st_value.get(LE))
     }
 
-    pub(crate) fn texts(&self, tag: u32) -> impl Iterator<Item = &'a str> {
+    pub(crate) fn texts(&self, tag: DynamicTag) -> impl Iterator<Item = &'a str> {
         self.values(tag).filter_map(|offset| self.text(offset as u32))
     }
 
-    fn values(&self, tag: u32) -> impl Iterator<Item = u64> + use<'a> {
-        let tagged = self.entries.iter().filter(move |entry| entry.d_tag.get(LE) == u64::from(tag));
+    fn values(&self, tag: DynamicTag) -> impl Iterator<Item = u64> + use<'a> {
+        let tagged = self.entries.iter().filter(move |entry| entry.d_tag.get(LE) == tag);
         tagged.map(|entry| entry.d_val.get(LE))
     }
 
@@ -143,7 +145,7 @@ impl<'a> Dynamic<'a> {
     }
 
     /// The bytes from the table that `tag` points at to the end of its segment.
-    fn table(&self, tag: u32) -> &'a [u8] {
+    fn table(&self, tag: DynamicTag) -> &'a [u8] {
         let Some(mut address) = self.values(tag).next() else { return &[] };
         // glibc adds the load offset to some of these pointers, in place.
         if let Image::Loaded(bias) = self.image {
@@ -178,7 +180,7 @@ impl<'a> Dynamic<'a> {
         Some(GnuHash { first_symbol: header.symbol_base.get(LE) as usize, buckets, chains })
     }
 
-    fn requirements(&self) -> Vec<(u16, Requirement<'a>)> {
+    fn requirements(&self) -> Vec<(VersionIndex, Requirement<'a>)> {
         let mut found = Vec::new();
         for (need, bytes) in linked(self.table(elf::DT_VERNEED), |need: &Verneed<LE>| need.vn_next)
         {
@@ -193,7 +195,7 @@ impl<'a> Dynamic<'a> {
         found
     }
 
-    fn defined_version(&self, number: u16) -> Option<&'a str> {
+    fn defined_version(&self, number: VersionIndex) -> Option<&'a str> {
         let (definition, bytes) =
             linked(self.table(elf::DT_VERDEF), |entry: &Verdef<LE>| entry.vd_next)
                 .find(|(entry, _)| entry.vd_ndx.get(LE) == number)?;

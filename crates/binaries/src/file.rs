@@ -12,9 +12,9 @@ use object::read::elf::{FileHeader, SectionHeader, Sym};
 use crate::dynamic::{Dynamic, Image, Segment};
 
 #[cfg(target_arch = "x86_64")]
-const MACHINE: u16 = elf::EM_X86_64;
+const MACHINE: elf::Machine = elf::EM_X86_64;
 #[cfg(target_arch = "aarch64")]
-const MACHINE: u16 = elf::EM_AARCH64;
+const MACHINE: elf::Machine = elf::EM_AARCH64;
 
 #[derive(Debug)]
 pub enum NotLoadable {
@@ -89,8 +89,8 @@ impl<Bytes: AsRef<[u8]>> ElfFile<Bytes> {
             file_bytes: segment.p_filesz.get(LE) as usize,
             memory_bytes: segment.p_memsz.get(LE) as usize,
             alignment: segment.p_align.get(LE) as usize,
-            is_writable: segment.p_flags.get(LE) & elf::PF_W != 0,
-            is_executable: segment.p_flags.get(LE) & elf::PF_X != 0,
+            is_writable: segment.p_flags.get(LE).contains(elf::PF_W),
+            is_executable: segment.p_flags.get(LE).contains(elf::PF_X),
         };
         Some(Layout {
             entry: header.e_entry(LE) as usize,

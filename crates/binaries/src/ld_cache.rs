@@ -12,7 +12,7 @@ const ENTRY_BYTES: usize = 24;
 pub(crate) fn lookup<'a>(cache: &'a [u8], name: &'a str) -> impl Iterator<Item = &'a Path> {
     // Before glibc 2.32, a table in an older format comes first.
     let table = memchr::memmem::find(cache, MAGIC).map_or(&[][..], |start| &cache[start..]);
-    let entries = table.get(HEADER_BYTES..).unwrap_or_default().chunks_exact(ENTRY_BYTES);
+    let entries = table.get(HEADER_BYTES..).unwrap_or_default().as_chunks::<ENTRY_BYTES>().0.iter();
     entries.take(word(table, MAGIC.len()).unwrap_or(0)).filter_map(move |entry| {
         let after_name = table.get(word(entry, 4)?..)?.strip_prefix(name.as_bytes())?;
         after_name.first().filter(|&&byte| byte == 0)?;

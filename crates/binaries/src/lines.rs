@@ -29,7 +29,7 @@ pub fn positions(path: &Path, addresses: impl Iterator<Item = u64>) -> BTreeMap<
     let symbols = file.symbol_map();
     for (&address, position) in &mut positions {
         position.function = symbols
-            .get(address)
+            .containing(address)
             .map(|symbol| (demangle(symbol.name()), address - symbol.address()));
     }
     // What cannot be read stays unknown.
@@ -45,7 +45,7 @@ fn demangle(symbol: &str) -> String {
         .filter(|name| name.starts_with("_Z"))
         .and_then(|name| cpp_demangle::Symbol::new(name).ok());
     parsed
-        .and_then(|parsed| parsed.demangle(&options).ok())
+        .and_then(|parsed| parsed.demangle_with_options(&options).ok())
         .map_or(symbol.into(), |name| name + suffix)
 }
 

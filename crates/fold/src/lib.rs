@@ -97,7 +97,7 @@ fn find(block: *mut c_void, frees: bool) -> Option<usize> {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn malloc(bytes: usize) -> *mut c_void {
+unsafe extern "C" fn malloc(bytes: usize) -> *mut c_void {
     // SAFETY: it has no conditions.
     fold(bytes, 1).unwrap_or_else(|| unsafe { __libc_malloc(bytes) })
 }

@@ -23,5 +23,11 @@ pub fn source(abi: Abi) -> String {
             let _ = writeln!(source, "_Alignas(8) char ompi_{name}[{bytes}];");
         }
     }
+    // A Fortran program needs these to load, and is then refused with the reason.
+    for object in ["", "comm_", "type_", "win_"].iter().filter(|_| abi == Abi::OpenMpi) {
+        for name in ["dup", "null_copy", "null_delete"] {
+            let _ = writeln!(source, "void mpi_{object}{name}_fn_(void) {{}}");
+        }
+    }
     source
 }

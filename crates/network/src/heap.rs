@@ -104,8 +104,7 @@ impl Heap {
         loop {
             let first_child = place * WAYS + 1;
             let mut least = (entry.0, place);
-            for child in first_child..self.entries.len().min(first_child + WAYS) {
-                let key = self.entries[child].0;
+            for (child, &(key, _)) in self.entries.iter().enumerate().skip(first_child).take(WAYS) {
                 least = std::hint::select_unpredictable(key < least.0, (key, child), least);
             }
             if least.1 == place {

@@ -123,7 +123,7 @@ impl Allocator {
     fn reserve(&self, size: usize) -> bool {
         let size = size.saturating_add(size_of::<Header>());
         let fits = |used: usize| used.checked_add(size).filter(|&used| used <= self.pool_size);
-        self.pool_size == usize::MAX || self.used.fetch_update(Relaxed, Relaxed, fits).is_ok()
+        self.pool_size == usize::MAX || self.used.try_update(Relaxed, Relaxed, fits).is_ok()
     }
 
     fn release(&self, size: usize) {

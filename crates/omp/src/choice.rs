@@ -85,7 +85,7 @@ fn reserve(inheritance: &Inheritance, wanted: u32, limit: u32) -> u32 {
     // SAFETY: the count belongs to the team at level 0, which encloses this region.
     let busy = unsafe { &*inheritance.busy };
     let (Ok(before) | Err(before)) =
-        busy.fetch_update(Relaxed, Relaxed, |busy| Some(busy + granted(busy)));
+        busy.try_update(Relaxed, Relaxed, |busy| Some(busy + granted(busy)));
     granted(before)
 }
 

@@ -23,7 +23,7 @@ unsafe fn update<T: Copy>(target: *mut T, change: impl Fn(T) -> Option<T>) -> (T
             // SAFETY: the target is aligned, and both types are plain bits of the same size.
             let before: T = unsafe {
                 let (Ok(bits) | Err(bits)) =
-                    <$atomic>::from_ptr(target.cast()).fetch_update(SeqCst, SeqCst, |bits| {
+                    <$atomic>::from_ptr(target.cast()).try_update(SeqCst, SeqCst, |bits| {
                         after = change(transmute_copy(&bits));
                         after.map(|value| transmute_copy(&value))
                     });

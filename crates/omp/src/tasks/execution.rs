@@ -201,7 +201,7 @@ impl Member {
             if tool::is_on() {
                 let is_taskwait = task.traits().has(Traits::TASKWAIT);
                 let status = if is_taskwait { Status::TaskwaitComplete } else { status };
-                tool::task_switched(task, status, Some(outer.task()).filter(|_| !is_taskwait));
+                tool::task_switched(task, status, (!is_taskwait).then(|| outer.task()));
             }
             let offspring = self.end(running);
             if outer.bequest.get().has(Traits::OWN_ICVS) {

@@ -3,8 +3,8 @@
 
 use std::borrow::Cow;
 
-use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
+use quick_xml::{Reader, XmlVersion};
 
 use super::grammar::{Rule, Tag, rule_for};
 use crate::text::{Text, choose, quote};
@@ -87,7 +87,7 @@ pub fn walk(text: &Text, mut visit: impl FnMut(Step) -> Result<(), String>) -> R
             }
             Event::Text(words) if !words.trim_ascii().is_empty() => {
                 let offset = offset + words.len() - words.trim_ascii_start().len();
-                let words = quote(String::from_utf8_lossy(&words).trim());
+                let words = quote(words.trim());
                 return Err(text.mistake(offset, format!("stray text {words}")));
             }
             Event::GeneralRef(_) => return Err(text.mistake(offset, "entities are not expanded")),
@@ -106,7 +106,7 @@ fn element<'a>(
     parent: Option<&Rule>,
     offset: usize,
 ) -> Result<Element<'a>, String> {
-    let rule = rule_for(&String::from_utf8_lossy(start.name().0));
+    let rule = rule_for(start.name().0);
     let rule = match (rule, parent) {
         (Ok(rule), None) if rule.tag == Tag::Platform => rule,
         (_, None) => return Err("a SimGrid platform starts with <platform>".into()),
@@ -118,8 +118,10 @@ fn element<'a>(
     let mut attributes = Vec::new();
     for attribute in start.attributes().take_while(|_| !rule.attributes.is_empty()) {
         let attribute = attribute.map_err(|error| format!("in <{}>, {error}", rule.name))?;
-        let name = rule.attribute(&String::from_utf8_lossy(attribute.key.0))?;
-        let value = attribute.unescape_value().map_err(|error| format!("{name}: {error}"))?;
+        let name = rule.attribute(attribute.key.0)?;
+        let value = attribute
+            .normalized_value(XmlVersion::Implicit1_0)
+            .map_err(|error| format!("{name}: {error}"))?;
         if attributes.iter().any(|(earlier, _)| *earlier == name) {
             return Err(format!("the attribute `{name}` is given twice"));
         }

@@ -25,7 +25,7 @@ pub fn read(input: impl BufRead) -> Result<Description, String> {
         buffer.clear();
         let outcome = match reader.read_event_into(&mut buffer) {
             Ok(Event::Start(tag)) => Element::new(&tag).and_then(|element| state.enter(&element)),
-            Ok(Event::Text(text)) => state.text(&String::from_utf8_lossy(&text)),
+            Ok(Event::Text(text)) => state.text(&text),
             Ok(Event::End(_)) if state.open.len() == 1 => return state.finish(),
             Ok(Event::End(_)) => {
                 state.open.pop();
@@ -50,25 +50,22 @@ pub fn read(input: impl BufRead) -> Result<Description, String> {
 }
 
 struct Element<'a> {
-    name: &'a [u8],
-    attributes: Vec<(&'a [u8], std::borrow::Cow<'a, str>)>,
+    name: &'a str,
+    attributes: Vec<(&'a str, std::borrow::Cow<'a, str>)>,
 }
 
 impl<'a> Element<'a> {
     fn new(tag: &'a BytesStart) -> Result<Self, String> {
         let attributes = tag.attributes().map(|attribute| {
             let attribute = attribute?;
-            Ok((attribute.key.0, attribute.unescape_value()?))
+            Ok((attribute.key.0, attribute.normalized_value(quick_xml::XmlVersion::Implicit1_0)?))
         });
         let attributes = attributes.take(64).collect::<Result<_, quick_xml::Error>>();
         Ok(Self { name: tag.name().0, attributes: attributes.map_err(|error| error.to_string())? })
     }
 
     fn get(&self, name: &str) -> Option<&str> {
-        self.attributes
-            .iter()
-            .find(|(key, _)| *key == name.as_bytes())
-            .map(|(_, value)| value.trim())
+        self.attributes.iter().find(|(key, _)| *key == name).map(|(_, value)| value.trim())
     }
 
     fn parsed<T>(
@@ -138,26 +135,26 @@ struct State {
 impl State {
     fn enter(&mut self, element: &Element) -> Result<(), String> {
         let open = match (element.name, self.open.last()) {
-            (b"topology", None) => {
+            ("topology", None) => {
                 self.check_version(element.get("version")).map(|()| Open::Other)?
             }
             (_, None) => return Err("this is not hwloc's XML, which starts with <topology>".into()),
             _ if self.open.len() > MAX_ELEMENT_DEPTH => {
                 return Err(format!("elements nest deeper than the limit of {MAX_ELEMENT_DEPTH}"));
             }
-            (b"object", _) => self.object(element)?,
-            (b"info", _) => self.info(
+            ("object", _) => self.object(element)?,
+            ("info", _) => self.info(
                 element.get("name").unwrap_or_default(),
                 element.get("value").unwrap_or_default(),
             ),
-            (b"cpukind", _) => {
+            ("cpukind", _) => {
                 self.facts.core_kinds.push(CoreKind {
                     cpus: element.set("cpuset")?.unwrap_or_default(),
                     ..CoreKind::default()
                 });
                 Open::CoreKind
             }
-            (b"distances2", _)
+            ("distances2", _)
                 if element.get("type") == Some("NUMANode") && self.distances.is_empty() =>
             {
                 if element.number::<u32>("kind")?.unwrap_or(0) & LATENCY_KIND != 0 {
@@ -166,11 +163,11 @@ impl State {
                     Open::Other
                 }
             }
-            (b"indexes", Some(Open::Distances)) => Open::DistanceIds,
-            (b"u64values", Some(Open::Distances)) => Open::DistanceValues,
-            (b"memattr", _) if element.get("name") == Some("Bandwidth") => Open::Bandwidths,
-            (b"memattr", _) if element.get("name") == Some("Latency") => Open::Latencies,
-            (b"memattr_value", Some(figures @ (Open::Bandwidths | Open::Latencies))) => {
+            ("indexes", Some(Open::Distances)) => Open::DistanceIds,
+            ("u64values", Some(Open::Distances)) => Open::DistanceValues,
+            ("memattr", _) if element.get("name") == Some("Bandwidth") => Open::Bandwidths,
+            ("memattr", _) if element.get("name") == Some("Latency") => Open::Latencies,
+            ("memattr_value", Some(figures @ (Open::Bandwidths | Open::Latencies))) => {
                 let position =
                     element.number("target_obj_gp_index")?.and_then(|index| self.nodes.get(&index));
                 if let Some(node) = position.map(|&position| &mut self.facts.nodes[position])
