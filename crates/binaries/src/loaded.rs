@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::ffi::{CStr, OsStr, c_int, c_void};
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
@@ -34,6 +34,16 @@ impl<'a> LoadedObject<'a> {
         let mut loads =
             self.segments().iter().filter(|segment| segment.p_type.get(LE) == elf::PT_LOAD);
         loads.any(|segment| offset.wrapping_sub(segment.p_vaddr.get(LE)) < segment.p_memsz.get(LE))
+    }
+
+    /// From its first segment to the end of its last.
+    pub fn range(&self) -> Range<u64> {
+        let loads = self.segments().iter().filter(|segment| segment.p_type.get(LE) == elf::PT_LOAD);
+        let ends =
+            loads.flat_map(|load| [0, load.p_memsz.get(LE)].map(|end| load.p_vaddr.get(LE) + end));
+        let [start, end] = [ends.clone().min(), ends.max()]
+            .map(|end| self.0.dlpi_addr.wrapping_add(end.unwrap_or(0)));
+        start..end
     }
 
     /// The size of each thread's copy of the object's thread-local data.

@@ -4,6 +4,8 @@
 // start must find both as our caller left them.
 #![no_main]
 
+mod check;
+mod cluster;
 mod common;
 mod graph;
 mod places;
@@ -36,6 +38,8 @@ enum Command {
     Graph(graph::Options),
     /// Run an MPI program on a simulated cluster, and say how long it would take there
     Sim(sim::Options),
+    /// Run an MPI program, and find its errors in using MPI
+    Check(check::Options),
     /// Lay out the libraries, the headers, and the simulator's mpicc and mpiexec
     Install {
         /// The folder to put them under
@@ -47,8 +51,10 @@ enum Command {
 #[unsafe(no_mangle)]
 extern "C" fn main() -> c_int {
     let mut arguments: Vec<_> = std::env::args_os().collect();
-    if arguments.get(1).is_some_and(|command| command == "sim") {
-        sim::respell(&mut arguments[2..]);
+    match arguments.get(1).and_then(|command| command.to_str()) {
+        Some("sim") => cluster::respell::<sim::Options>(&mut arguments[2..]),
+        Some("check") => cluster::respell::<check::Options>(&mut arguments[2..]),
+        _ => {}
     }
     execute(Command::parse_from(arguments)).unwrap_or_else(|error| {
         complain(error.to_string());
@@ -63,6 +69,7 @@ fn execute(command: Command) -> Outcome {
         Command::Places(options) => options.execute(),
         Command::Graph(options) => options.execute(),
         Command::Sim(options) => options.execute(),
+        Command::Check(options) => options.execute(),
         Command::Install { prefix } => {
             let folder = raddle_launch::install(&prefix)?;
             print(|out| {

@@ -1,9 +1,12 @@
 //! Where the bytes of a datatype lie.
 
+use std::cell::OnceCell;
 use std::ops::{ControlFlow, Range};
 use std::rc::Rc;
 
 use raddle_mpi_table::datatypes::{Element, Predefined};
+
+use crate::signature::{Letter, Print};
 
 /// How deeply datatypes may nest.
 pub const DEEPEST: u32 = 500;
@@ -15,7 +18,7 @@ const FARTHEST: i128 = 1 << 60;
 pub struct TooLarge;
 
 /// `count` items in a row, at `place` bytes.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Block {
     pub place: i64,
     pub count: u64,
@@ -25,10 +28,10 @@ pub struct Block {
 }
 
 /// All its blocks, `repeats` times, `stride` bytes apart. A basic datatype has no blocks.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Datatype {
-    blocks: Rc<[Block]>,
-    repeats: u64,
+    pub(crate) blocks: Rc<[Block]>,
+    pub(crate) repeats: u64,
     stride: i64,
     size: u64,
     elements: u64,
@@ -40,9 +43,13 @@ pub struct Datatype {
     /// Whether one item's data is one run of bytes, in order.
     is_dense: bool,
     kind: Option<Predefined>,
+    /// If all its elements are alike.
+    pub(crate) letter: Option<Letter>,
+    /// Of its blocks, once.
+    pub(crate) print: OnceCell<Print>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 struct Bound {
     at: i64,
     /// Set by `MPI_LB` or `MPI_UB`, so it overrides the others of any datatype that is made of this one.
@@ -83,7 +90,16 @@ impl Datatype {
     fn holding(self, element: Element) -> Self {
         let (size, alignment) = (element.bytes().into(), element.alignment().into());
         let [lower, upper] = [0, size].map(|at| Some(Bound { at, is_marked: false }));
-        Self { size: size as u64, elements: 1, lower, upper, data: 0..size, alignment, ..self }
+        Self {
+            size: size as u64,
+            elements: 1,
+            lower,
+            upper,
+            data: 0..size,
+            alignment,
+            letter: Some(Letter::of(element)),
+            ..self
+        }
     }
 
     /// `blocks`, `repeats` times, `stride` bytes apart.
@@ -120,7 +136,11 @@ impl Datatype {
         let inners = || blocks.iter().map(|block| &block.inner);
         let mut kinds = inners().filter(|inner| inner.size > 0).map(|inner| inner.kind);
         let first_kind = kinds.next().flatten();
+        let mut letters = inners().filter(|inner| inner.size > 0).map(|inner| inner.letter);
+        let first_letter = letters.next().unwrap_or(Some(Letter::UNKNOWN));
         Ok(Self {
+            letter: first_letter.filter(|_| letters.all(|letter| letter == first_letter)),
+            print: OnceCell::new(),
             kind: first_kind.filter(|_| kinds.all(|kind| kind == first_kind)),
             alignment: inners().map(|inner| inner.alignment).fold(1, i64::max),
             depth: Some(inners().map(|inner| inner.depth + 1).fold(0, u32::max))

@@ -143,7 +143,7 @@ pub fn names_of(function: Function) -> Vec<(String, bool)> {
     let mut names = Vec::new();
     for name in own.chain(function.other_names().iter().copied()) {
         names.push((name.into(), false));
-        if function.has_large_form() && (name == function.name() || name.contains("send")) {
+        if function.has_large_form() && name == function.name() {
             names.push((format!("{name}_c"), true));
         }
     }

@@ -23,7 +23,7 @@ pub use placement::{Placement, openmp_places};
 pub use preview::Preview;
 pub use recording::Recording;
 pub use run::{Launch, OpenMp};
-pub use supervision::Ending;
+pub use supervision::{Ending, Supervisor};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

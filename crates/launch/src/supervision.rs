@@ -1,9 +1,11 @@
 //! Running the program as a child, for a command that has something to say after it. Its streams,
 //! signals and status are still its own.
 
+use std::cell::Cell;
 use std::io::{self, Read, Write};
 use std::mem::MaybeUninit;
 use std::ptr;
+use std::time::{Duration, Instant};
 
 use crate::Error;
 use crate::run::Prepared;
@@ -18,6 +20,8 @@ const FORWARDED: [i32; 7] = [
     libc::SIGUSR2,
     libc::SIGALRM,
 ];
+/// So many of the first of them ask for an end.
+const ENDING: usize = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ending {
@@ -48,14 +52,16 @@ impl Ending {
 }
 
 /// Holds the forwarded signals back while it lives, so that what the run leaves is cleaned up.
-pub(crate) struct Supervisor {
+pub struct Supervisor {
     signals: libc::sigset_t,
     earlier_mask: libc::sigset_t,
     earlier_child_action: libc::sighandler_t,
+    interruption: Cell<Option<i32>>,
 }
 
 impl Supervisor {
-    pub(crate) fn new() -> Self {
+    #[allow(clippy::new_without_default, reason = "it changes the process")]
+    pub fn new() -> Self {
         let (mut signals, mut earlier_mask) = (MaybeUninit::uninit(), MaybeUninit::zeroed());
         // SAFETY: each set is filled before it is read.
         unsafe {
@@ -70,6 +76,7 @@ impl Supervisor {
                 signals: signals.assume_init(),
                 earlier_mask: earlier_mask.assume_init(),
                 earlier_child_action,
+                interruption: Cell::new(None),
             }
         }
     }
@@ -82,28 +89,40 @@ impl Supervisor {
         }
     }
 
-    /// The caller must have no other threads.
+    /// A signal that has come, and is meant to end us.
+    pub fn interruption(&self) -> Option<Ending> {
+        self.interruption.get().map(Ending::Signal)
+    }
+
+    /// Does `work` in a child, which exits with its result. The caller must have no other threads.
+    pub fn fork(&self, work: impl FnOnce() -> i32) -> io::Result<libc::pid_t> {
+        // SAFETY: there are no other threads, so the child may do anything. If we are killed, it must not
+        // linger, and when it ends, the parent does the cleaning up.
+        unsafe {
+            match libc::fork() {
+                -1 => Err(io::Error::last_os_error()),
+                0 => {
+                    self.restore();
+                    libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+                    libc::_exit(work())
+                }
+                child => Ok(child),
+            }
+        }
+    }
+
     pub(crate) fn run(&self, program: &Prepared) -> Result<Ending, Error> {
         let (mut failures, mut report) = io::pipe().map_err(|error| program.failure(error))?;
-        // SAFETY: there are no other threads, so the child may do anything.
-        let child = match unsafe { libc::fork() } {
-            -1 => return Err(program.failure(io::Error::last_os_error())),
-            0 => {
-                self.restore();
-                // SAFETY: it only affects this process: if we are killed, the program must not linger.
-                unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
-                let _ = report.write_all(
-                    &program.replace_process().raw_os_error().unwrap_or(0).to_ne_bytes(),
-                );
-                // SAFETY: the parent does the cleaning up.
-                unsafe { libc::_exit(1) }
-            }
-            child => child,
+        let start = || {
+            let _ = report
+                .write_all(&program.replace_process().raw_os_error().unwrap_or(0).to_ne_bytes());
+            1
         };
+        let child = self.fork(start).map_err(|error| program.failure(error))?;
         drop(report);
         let mut errno = [0; 4];
         let has_failed = failures.read_exact(&mut errno).is_ok();
-        let ending = self.wait_for(child);
+        let ending = self.wait_for(child, None);
         if has_failed {
             Err(program.failure(io::Error::from_raw_os_error(i32::from_ne_bytes(errno))))
         } else {
@@ -111,26 +130,47 @@ impl Supervisor {
         }
     }
 
-    fn wait_for(&self, child: libc::pid_t) -> Ending {
+    /// Once the `limit` has passed, the child is sent `SIGTERM`.
+    pub fn wait_for(&self, child: libc::pid_t, limit: Option<Duration>) -> Ending {
+        let mut deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
+        let take = |about: *mut libc::siginfo_t, wait: Option<Duration>| {
+            let wait = wait.map(|wait| libc::timespec {
+                tv_sec: wait.as_secs() as _,
+                tv_nsec: wait.subsec_nanos().into(),
+            });
+            // SAFETY: it writes only the signal's details, and either pointer may be null.
+            let signal = unsafe {
+                libc::sigtimedwait(
+                    &self.signals,
+                    about,
+                    wait.as_ref().map_or(ptr::null(), ptr::from_ref),
+                )
+            };
+            self.interruption.update(|earlier| {
+                earlier.or(FORWARDED[..ENDING].contains(&signal).then_some(signal))
+            });
+            signal
+        };
         let (mut status, mut about) = (0, MaybeUninit::<libc::siginfo_t>::zeroed());
         // SAFETY: they write only the status and the signal's details, and the child is ours.
         unsafe {
             while libc::waitpid(child, &mut status, libc::WNOHANG) == 0 {
-                let signal = libc::sigwaitinfo(&self.signals, about.as_mut_ptr());
+                if deadline.take_if(|deadline| *deadline <= Instant::now()).is_some() {
+                    libc::kill(child, libc::SIGTERM);
+                }
+                let signal = take(
+                    about.as_mut_ptr(),
+                    deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())),
+                );
                 // What the terminal sends reaches the program by itself, and so does its own `kill(0, ...)`.
                 let about = about.assume_init_ref();
                 if FORWARDED.contains(&signal) && about.si_code <= 0 && about.si_pid() != child {
                     libc::kill(child, signal);
                 }
             }
-            // The one that ended the program may be pending here too.
-            while libc::sigtimedwait(
-                &self.signals,
-                ptr::null_mut(),
-                &libc::timespec { tv_sec: 0, tv_nsec: 0 },
-            ) > 0
-            {}
         }
+        // The one that ended the program may be pending here too.
+        while take(ptr::null_mut(), Some(Duration::ZERO)) > 0 {}
         if libc::WIFSIGNALED(status) {
             Ending::Signal(libc::WTERMSIG(status))
         } else {

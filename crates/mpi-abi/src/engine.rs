@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 use raddle_mpi_table::Function;
 use raddle_rank_link::{Mailbox, Reply, Seat, ask, tell};
 
-use crate::{clocks, errands, start};
+use crate::{checked, clocks, errands, start};
 
 pub(crate) static SEAT: Seat = Seat {
     engine: AtomicPtr::new(null_mut()),
@@ -36,7 +36,7 @@ pub(crate) fn is_main_thread() -> bool {
     MAIN_THREAD.load(Relaxed) == this_thread()
 }
 
-fn is_on_engine_thread() -> bool {
+pub(crate) fn is_on_engine_thread() -> bool {
     !SEAT.engine.load(Relaxed).is_null()
 }
 
@@ -65,6 +65,11 @@ pub(crate) fn call(words: &mut [u64]) -> u64 {
         }
         start::start_folding();
     }
+    if checked::IS_ON.load(Relaxed) { checked::call(words) } else { forward(words) }
+}
+
+#[inline(always)]
+pub(crate) fn forward(words: &mut [u64]) -> u64 {
     words[0] |= ABI_BITS.load(Relaxed);
     match switch_to(&SEAT.engine, words) {
         Some(reply) if reply.kind == tell::VALUE => reply.words[0],

@@ -17,6 +17,16 @@ macro_rules! export {
     };
 }
 
+/// Rust cannot find a function's return address. Passed as a real number, it moves no other argument.
+macro_rules! go_on_with_caller {
+    () => {
+        cfg_select! {
+            target_arch = "x86_64" => "movq xmm0, [rsp]; jmp {}",
+            target_arch = "aarch64" => "fmov d0, x30; b {}",
+        }
+    };
+}
+
 /// Every parameter is an integer or a pointer, so a word holds it. The engine drops what an `int`
 /// leaves undefined.
 macro_rules! forward {
@@ -25,9 +35,18 @@ macro_rules! forward {
         forward!($name "_large" ask::LARGE_COUNTS; $($parameter)*);
     )*};
     ($name:ident $suffix:literal $form:expr; $($parameter:ident)*) => {
-        export!("raddle_MPI_", stringify!($name), $suffix; ($($parameter: u64),*) -> c_int {
-            engine::call(&mut [(ask::FIRST_FUNCTION + Function::$name as u64) | $form, $($parameter),*]) as c_int
-        });
+        const _: () = {
+            #[unsafe(export_name = concat!("raddle_MPI_", stringify!($name), $suffix))]
+            #[unsafe(naked)]
+            extern "C" fn entry() {
+                std::arch::naked_asm!(".cfi_startproc", go_on_with_caller!(), ".cfi_endproc", sym forward)
+            }
+
+            extern "C" fn forward($($parameter: u64,)* caller: f64) -> c_int {
+                let asked = (ask::FIRST_FUNCTION + Function::$name as u64) | $form;
+                engine::call(&mut [asked, $($parameter,)* caller.to_bits()]) as c_int
+            }
+        };
     };
 }
 

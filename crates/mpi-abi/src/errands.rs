@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use raddle_mpi_table::{Abi, handles};
 use raddle_rank_link::{MAILBOXES_VARIABLE, Reply, tell};
 
-use crate::start;
+use crate::{start, watch};
 
 /// # Safety
 /// The reply must be the engine's. It passes only functions that the program gave it, with the arguments
@@ -26,6 +26,7 @@ pub(crate) unsafe fn run(reply: &Reply) -> u64 {
                 0
             }
             tell::FIND_HANDLES => find_handles().leak().as_ptr() as u64,
+            tell::WATCH => watch::prepare(first as usize),
             tell::MAP => map(first, a as usize).unwrap_or(0),
             _ => libc::munmap(first as _, a as usize) as u64,
         }

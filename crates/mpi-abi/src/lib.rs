@@ -5,9 +5,14 @@
 
 #![allow(clippy::missing_safety_doc, reason = "the contracts are MPI's and the C library's")]
 
+mod callers;
+mod checked;
 mod clocks;
 mod engine;
 mod entry_points;
 mod errands;
 mod sleeps;
 mod start;
+#[cfg_attr(target_arch = "x86_64", path = "watch/mod.rs")]
+#[cfg_attr(not(target_arch = "x86_64"), path = "watch/absent.rs")]
+mod watch;

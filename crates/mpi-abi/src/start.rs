@@ -8,10 +8,12 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 use raddle_binaries::for_each_loaded_object;
 use raddle_mpi_table::{Abi, foreign_mpi};
-use raddle_rank_link::{AT_ENGINE, FOLD_VARIABLE, MAILBOXES_VARIABLE, Mailbox, RANK_VARIABLE, ask};
+use raddle_rank_link::{
+    AT_ENGINE, CHECK_VARIABLE, FOLD_VARIABLE, MAILBOXES_VARIABLE, Mailbox, RANK_VARIABLE, ask,
+};
 
-use crate::clocks;
 use crate::engine::{self, ABI_BITS, MAIN_THREAD, SEAT};
+use crate::{checked, clocks};
 
 unsafe extern "C" {
     static __ehdr_start: u8;
@@ -44,6 +46,9 @@ extern "C" fn start(
     // SAFETY: it has no conditions.
     SEAT.engine.store(unsafe { libc::getauxval(AT_ENGINE) } as *mut usize, Relaxed);
     FOLDS.store(variable(FOLD_VARIABLE).is_some(), Relaxed);
+    if variable(CHECK_VARIABLE).is_some() {
+        checked::start();
+    }
     let is_linked = find_abi();
     if engine::is_attached() {
         let date =

@@ -87,6 +87,7 @@ macro_rules! functions {
             Session_iflush_buffer iflush_buffer(session request)
             Send_init send_init(sent count datatype peer tag comm request)
             Bsend_init bsend_init(sent count datatype peer tag comm request)
+            Rsend_init send_init(sent count datatype peer tag comm request)
             Ssend_init ssend_init(sent count datatype peer tag comm request)
             Recv_init recv_init(buffer count datatype peer tag comm request)
             Psend_init psend_init(sent partitions long_count datatype peer tag comm info request)
@@ -256,6 +257,8 @@ macro_rules! functions {
 
             Bsend bsend(sent count datatype peer tag comm)
             Ibsend ibsend(sent count datatype peer tag comm request)
+            Rsend send(sent count datatype peer tag comm)
+            Irsend isend(sent count datatype peer tag comm request)
             Sendrecv_replace sendrecv_replace(buffer count datatype peer sent_tag source tag comm status)
             Isendrecv isendrecv(sent sent_count sent_type peer sent_tag buffer count datatype source tag comm request)
             Isendrecv_replace isendrecv_replace(buffer count datatype peer sent_tag source tag comm request)

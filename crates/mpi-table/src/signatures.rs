@@ -22,7 +22,7 @@ macro_rules! signatures {
 macro_rules! enumerate {
     ($($name:ident($($parameter:ident)*))*) => {
         #[allow(non_camel_case_types, reason = "they are MPI's names")]
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Function { $($name,)* }
 
         impl Function {
@@ -61,10 +61,6 @@ impl Function {
     pub fn other_names(self) -> &'static [&'static str] {
         use Function::*;
         match self {
-            // Every send may wait for its receive, so a ready send is nothing special.
-            Send => &["MPI_Rsend"],
-            Isend => &["MPI_Irsend"],
-            Send_init => &["MPI_Rsend_init"],
             Comm_free => &["MPI_Comm_disconnect"],
             // Fortran 2008's status is laid out as the others are.
             Status_c2f => &["MPI_Status_c2f08", "MPI_Status_f2f08"],

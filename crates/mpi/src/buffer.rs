@@ -1,9 +1,10 @@
 //! Data in a rank's memory.
 
-use std::ops::ControlFlow;
+use std::fmt;
+use std::ops::{ControlFlow, Range};
 use std::rc::Rc;
 
-use raddle_datatypes::Datatype;
+use raddle_datatypes::{Datatype, Letter, Typing};
 use raddle_mpi_table::constants::IN_PLACE;
 use raddle_rank_link::{BadAddress, Host, Place};
 use rustix::mm::{Advice, madvise};
@@ -36,11 +37,13 @@ pub(crate) fn reserve(data: &mut Vec<u8>, bytes: usize) -> Result {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Buffer {
+pub struct Buffer {
     address: u64,
-    pub(crate) bytes: u64,
-    /// None if the data is one run.
-    layout: Option<Rc<Datatype>>,
+    pub bytes: u64,
+    /// None if the data is one run of one letter.
+    datatype: Option<Rc<Datatype>>,
+    letter: Letter,
+    is_scattered: bool,
 }
 
 impl Buffer {
@@ -54,27 +57,81 @@ impl Buffer {
         ensure!(bytes <= LARGEST, ERR_COUNT, "the buffer has {bytes} bytes");
         ensure!(bytes == 0 || first >= LOWEST_ADDRESS, ERR_BUFFER, "the buffer is a null pointer");
         ensure!(bytes == 0 || address != IN_PLACE, ERR_BUFFER, "MPI_IN_PLACE is not allowed here");
-        Ok(match bytes == 0 || datatype.is_one_run(count as u64) {
-            true => Self::run(first, bytes),
-            false => Self { address, bytes, layout: Some(datatype.clone()) },
+        let is_scattered = bytes > 0 && !datatype.is_one_run(count as u64);
+        Ok(match datatype.typing() {
+            Typing::Uniform(letter) if !is_scattered => Self { letter, ..Self::run(first, bytes) },
+            _ => Self {
+                address: if is_scattered { address } else { first },
+                bytes,
+                datatype: Some(datatype.clone()),
+                letter: Letter::UNKNOWN,
+                is_scattered,
+            },
         })
     }
 
-    pub(crate) fn run(address: u64, bytes: u64) -> Self {
-        Self { address, bytes, layout: None }
+    #[inline]
+    pub fn run(address: u64, bytes: u64) -> Self {
+        Self { address, bytes, ..Self::default() }
+    }
+
+    #[inline]
+    pub fn typing(&self) -> Typing<'_> {
+        self.datatype.as_deref().map_or(Typing::Uniform(self.letter), Datatype::typing)
+    }
+
+    /// It is unknown unless all the data has one.
+    #[inline]
+    pub fn letter(&self) -> Letter {
+        if let Typing::Uniform(letter) = self.typing() { letter } else { Letter::UNKNOWN }
+    }
+
+    /// Its datatype and the address of its first item, unless it is one run.
+    #[inline]
+    pub fn layout(&self) -> Option<(&Rc<Datatype>, u64)> {
+        self.datatype
+            .as_ref()
+            .filter(|_| self.is_scattered)
+            .map(|datatype| (datatype, self.address))
+    }
+
+    /// From its lowest byte to its highest.
+    #[inline]
+    pub fn hull(&self) -> Range<u64> {
+        let Some((datatype, address)) = self.layout() else {
+            return self.address..self.address.saturating_add(self.bytes);
+        };
+        let (data, across) = (
+            datatype.data(),
+            datatype.extent().wrapping_mul((self.bytes / datatype.size() - 1) as i64),
+        );
+        address.wrapping_add_signed(data.start.wrapping_add(across.min(0)))
+            ..address.wrapping_add_signed(data.end.wrapping_add(across.max(0)))
+    }
+
+    /// Makes it the two together, if `next` follows it at once.
+    pub(crate) fn take_in(&mut self, next: &Self) -> bool {
+        let follows = !self.is_scattered && !next.is_scattered && self.hull().end == next.address;
+        self.bytes += if follows { next.bytes } else { 0 };
+        follows
+    }
+
+    /// Fills `packed` from its start, and returns whether the memory was there.
+    pub fn peek(&self, host: &dyn Host, rank: u32, packed: &mut [u8]) -> bool {
+        self.read(host, rank, packed).is_ok()
     }
 
     pub(crate) fn starts_as(&self, other: &Self) -> bool {
         self.bytes.min(other.bytes) > 0
-            && self.layout.is_none()
-            && other.layout.is_none()
+            && !self.is_scattered
+            && !other.is_scattered
             && self.address == other.address
     }
 
     /// Where the data is, if it is one run.
     #[inline]
     pub(crate) fn place(&self, rank: u32) -> Option<Place> {
-        self.layout.is_none().then_some(Place { rank, address: self.address })
+        (!self.is_scattered).then_some(Place { rank, address: self.address })
     }
 
     /// Fills `packed`, which may be shorter than the buffer.
@@ -133,12 +190,9 @@ impl Buffer {
     fn in_batches(
         &self,
         bytes: usize,
-        mut transfer: impl FnMut(
-            &[[u64; 2]],
-            std::ops::Range<usize>,
-        ) -> std::result::Result<(), BadAddress>,
+        mut transfer: impl FnMut(&[[u64; 2]], Range<usize>) -> std::result::Result<(), BadAddress>,
     ) -> std::result::Result<(), BadAddress> {
-        let layout = self.layout.as_ref().expect("it is not one run");
+        let layout = self.datatype.as_ref().expect("it is not one run");
         let (mut pieces, mut start, mut end) =
             (Vec::<[u64; 2]>::with_capacity(PIECES_AT_ONCE), 0, 0);
         let outcome = layout.visit(self.address, 0..bytes as u64, &mut |address, length| {
@@ -158,6 +212,19 @@ impl Buffer {
             ControlFlow::Continue(())
         });
         outcome.break_value().unwrap_or(Ok(()))
+    }
+}
+
+impl fmt::Display for Buffer {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.typing() {
+            _ if self.bytes == 0 => write!(out, "no data"),
+            Typing::Uniform(letter) if letter != Letter::UNKNOWN => {
+                write!(out, "{} {letter}", self.bytes / letter.bytes())
+            }
+            Typing::Uniform(_) => write!(out, "{} bytes", self.bytes),
+            Typing::Mixed(_) => write!(out, "{} bytes of a mixed datatype", self.bytes),
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
 
+use raddle_mpi_table::classes::ERR_COMM;
 use raddle_mpi_table::handles::*;
 use raddle_mpi_table::{Meaning, Parameter};
 
@@ -49,7 +50,20 @@ impl World {
             let (first, second) = seats.members.split_at(divide as usize);
             sides.get_or_init(|| [first, second].map(|members| self.group_of(members)));
         }
-        Rc::new(Context { number, seats, divide, sides, meetings: RefCell::default() })
+        let meetings = RefCell::new(Meetings::new(seats.members.len()));
+        let (context, mut all) = (
+            Rc::new(Context { number, seats, divide, sides, meetings }),
+            self.contexts.borrow_mut(),
+        );
+        if all.len() == all.capacity() {
+            all.retain(|other| {
+                Rc::strong_count(other) > 1 || other.meetings.borrow().oldest().is_some()
+            });
+            let kept = all.len();
+            all.reserve(kept);
+        }
+        all.push(context.clone());
+        context
     }
 
     pub(crate) fn context_like(&self, other: &Context) -> Rc<Context> {
@@ -91,8 +105,6 @@ pub(crate) struct Comm {
     pub(crate) peers: Range<u32>,
     pub(crate) seat: u32,
     pub(crate) handle: Cell<u32>,
-    /// How many collectives the rank has called on it.
-    pub(crate) collectives: Cell<u64>,
     pub(crate) handler: Cell<u32>,
     pub(crate) object: Object,
     pub(crate) topology: Option<Rc<Topology>>,
@@ -114,7 +126,6 @@ impl Comm {
             peers,
             seat,
             handle: Cell::new(COMM_NULL),
-            collectives: Cell::new(0),
             handler: Cell::new(ERRORS_ARE_FATAL),
             object: Object::Comm,
             topology: None,
@@ -249,6 +260,6 @@ impl Rank {
                 .clone());
         }
         let comm = objects.comms.get(handle).cloned();
-        comm.ok_or_else(|| error!(ERR_COMM, "the communicator {}", Comms::fault(handle)))
+        comm.ok_or_else(|| Comms::fault(ERR_COMM, "communicator", handle))
     }
 }

@@ -2,13 +2,14 @@
 
 use std::future::pending;
 
+use raddle_mpi_table::classes::ERR_OTHER;
 use raddle_mpi_table::handles::Object;
 use raddle_mpi_table::{Function, Meaning};
 use raddle_rank_link::{Ending, Reply, Stop, ask, tell};
 
 use crate::arguments::Pointer;
 use crate::errors::Result;
-use crate::observer::Event;
+use crate::observer::{Blame, Event};
 use crate::rank::{Phase, Rank, UNABLE};
 use crate::world::{Failure, ended_early};
 
@@ -80,6 +81,12 @@ impl Rank {
             Stop::Call if matches!(asked, ask::TO_INTEGER | ask::FROM_INTEGER) => {
                 return self.convert(asked, Object::ALL[first as usize], second);
             }
+            Stop::Call if asked == ask::TOUCHED => {
+                let touches =
+                    self.get_all(Pointer::new(first), second as usize).unwrap_or_default();
+                self.notice(|| Event::Touched(&touches, third));
+            }
+            Stop::Stalled => self.world.polling.note_stall(self.world),
             // A crash ends the run at once. Ranks that are behind it might never stop computing.
             Stop::Ended(ending) => self.end(ending),
             _ => {}
@@ -120,7 +127,10 @@ impl Rank {
                 _ = self.world.first_nonzero_exit.set((self.id, status))
             }
             (Phase::Initialized, _) => {
-                self.world.fail(ended_early(self.id, ending, " without calling MPI_Finalize"))
+                let failure = ended_early(self.id, ending, " without calling MPI_Finalize");
+                let blame = if ending == Ending::Status(0) { Blame::Phase } else { Blame::Nobody };
+                self.notice(|| Event::Failed { class: ERR_OTHER, cause: &failure.cause, blame });
+                self.world.fail(failure)
             }
             _ => self.world.fail(ended_early(self.id, ending, "")),
         }
@@ -131,10 +141,11 @@ impl Rank {
         let mut reply = Reply { kind, seconds: self.now(), ..Reply::default() };
         reply.words[..words.len()].copy_from_slice(words);
         self.world.reply.replace(reply);
-        let call = (self.function.get(), self.is_large.get());
+        let call = (self.function.get(), self.is_large.get(), self.return_address.get());
         let result = Box::pin(self.converse()).await;
         self.function.set(call.0);
         self.is_large.set(call.1);
+        self.return_address.set(call.2);
         self.catch_up().await;
         result
     }

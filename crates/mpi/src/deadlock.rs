@@ -1,11 +1,13 @@
 //! Saying who waits for whom.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use raddle_mpi_table::Function;
 use raddle_mpi_table::constants::{ANY_SOURCE, ANY_TAG};
-use rustc_hash::FxHashMap;
 
 use crate::comm::Comm;
+use crate::observer::Caller;
 use crate::rank::{Phase, Rank};
 use crate::traffic::{Role, Stage};
 use crate::world::World;
@@ -13,92 +15,175 @@ use crate::world::World;
 const MOST_RANKS: usize = 12;
 const MOST_ITEMS: usize = 3;
 
-#[derive(Default)]
-struct Wait {
-    items: Vec<String>,
-    /// A rank that it waits for.
-    peer: Option<u32>,
+#[derive(Clone, Copy, PartialEq)]
+pub enum Outlook {
+    Deadlock,
+    EndlessPolling,
+    /// It is a deadlock unless what is held is let go.
+    NeedsBuffering,
+    /// It may end by itself.
+    Unknown,
 }
 
-/// The ranks of a cycle come first, or else those that the others wait for.
-pub(crate) fn describe(title: &str, world: &World) -> String {
-    let ranks = world.ranks();
-    let mut waits = waits(world, ranks);
-    let is_alive = |id: &u32| ranks[*id as usize].phase.get() != Phase::Ended;
-    let mut chain: Vec<u32> = Vec::new();
-    let mut seen = vec![false; ranks.len()];
-    let mut next =
-        (0..ranks.len() as u32).filter(is_alive).max_by_key(|id| (waits.contains_key(id), !id));
-    while let Some(id) = next.filter(|&id| !std::mem::replace(&mut seen[id as usize], true)) {
-        chain.push(id);
-        next = waits.get(&id).and_then(|wait| wait.peer);
-    }
-    let start = next.and_then(|id| chain.iter().position(|&other| other == id));
-    let start = start.unwrap_or(chain.len().saturating_sub(MOST_RANKS));
-    chain.rotate_left(start);
-    chain.extend((0..ranks.len() as u32).filter(|&id| !seen[id as usize]));
+/// A state of the run in which nothing happens.
+pub struct Standstill {
+    pub outlook: Outlook,
+    /// By rank.
+    pub waits: Vec<Wait>,
+    /// All ranks. Those of a cycle come first, or else those that the others wait for.
+    pub order: Vec<u32>,
+    /// How many ranks that cycle has, or 0.
+    pub cycle: usize,
+    seconds: f64,
+}
 
-    let mut text = format!("{title} at {:.9} s of simulated time", world.traffic.borrow().now());
-    for rank in chain.iter().take(MOST_RANKS).map(|&id| &ranks[id as usize]) {
-        let (id, function) = (rank.id, rank.function_name());
-        let mut items = waits.remove(&id).unwrap_or_default().items;
-        if items.len() > MOST_ITEMS {
-            let more = format!("{} more", items.len() - MOST_ITEMS);
-            items.splice(MOST_ITEMS.., [more]);
+#[derive(Default)]
+pub struct Wait {
+    /// Its last call.
+    pub caller: Caller,
+    pub has_exited: bool,
+    /// The pending ones of the program's that it waits for.
+    pub requests: Vec<u32>,
+    /// A rank that it waits for.
+    pub peer: Option<u32>,
+    items: Vec<String>,
+    verb: &'static str,
+}
+
+impl Standstill {
+    pub(crate) fn new(world: &World, outlook: Outlook) -> Self {
+        let mut waits = waits(world);
+        let ranks = 0..waits.len() as u32;
+        let urgency =
+            |&id: &u32| (!waits[id as usize].has_exited, !waits[id as usize].items.is_empty(), !id);
+        let mut next = ranks.clone().max_by_key(urgency);
+        let (mut order, mut seen) = (Vec::new(), vec![false; waits.len()]);
+        while let Some(id) = next.filter(|&id| !std::mem::replace(&mut seen[id as usize], true)) {
+            // It waits for all that have not come, and so for the rank that waits for it.
+            if waits[id as usize].is_finalizing() {
+                waits[id as usize].peer = order.last().copied();
+            }
+            order.push(id);
+            next = waits[id as usize].peer;
         }
-        let verb = if rank.traffic().is_blocked(id) { "waits in" } else { "polls with" };
-        let _ = match rank.phase.get() {
-            Phase::Ended if rank.has_used_mpi.get() => write!(text, "\n  rank {id} has exited"),
-            Phase::Ended => write!(text, "\n  rank {id} has exited without calling MPI_Init"),
-            _ if rank.function.get().is_none() => write!(text, "\n  rank {id} reads the clock"),
-            _ if items.is_empty() => write!(text, "\n  rank {id} {verb} {function}"),
-            _ => write!(text, "\n  rank {id} {verb} {function} for {}", items.join(", and ")),
-        };
+        let start = next.and_then(|id| order.iter().position(|&other| other == id));
+        let cycle = start.map_or(0, |start| order.len() - start);
+        let start = start.unwrap_or(order.len().saturating_sub(MOST_RANKS));
+        order.rotate_left(start);
+        order.extend(ranks.filter(|&id| !seen[id as usize]));
+        Self { outlook, waits, order, cycle, seconds: world.traffic.borrow().now() }
     }
-    if chain.len() > MOST_RANKS {
-        let mut counts = std::collections::BTreeMap::<&str, usize>::new();
-        for rank in chain[MOST_RANKS..].iter().map(|&id| &ranks[id as usize]) {
+
+    pub(crate) fn describe(&self) -> String {
+        let title = match self.outlook {
+            Outlook::Deadlock | Outlook::NeedsBuffering => "deadlock",
+            Outlook::EndlessPolling => "endless polling",
+            Outlook::Unknown => "possible deadlock",
+        };
+        let mut text = format!("{title} at {:.9} s of simulated time", self.seconds);
+        let mut waits = self.order.iter().map(|&id| &self.waits[id as usize]);
+        waits.by_ref().take(MOST_RANKS).for_each(|wait| _ = write!(text, "\n  {wait}"));
+        let mut counts = BTreeMap::<&str, usize>::new();
+        for wait in waits {
             *counts
-                .entry(if is_alive(&rank.id) { rank.function_name() } else { "exit" })
+                .entry(if wait.has_exited { "exit" } else { wait.caller.name() })
                 .or_default() += 1;
         }
-        let counts: Vec<String> =
-            counts.iter().map(|(function, count)| format!("{count} in {function}")).collect();
-        let _ = write!(text, "\n  of the other ranks: {}", counts.join(", "));
+        if !counts.is_empty() {
+            let counts: Vec<String> =
+                counts.iter().map(|(function, count)| format!("{count} in {function}")).collect();
+            let _ = write!(text, "\n  of the other ranks: {}", counts.join(", "));
+        }
+        text
     }
-    text
 }
 
-fn waits(world: &World, ranks: &[Rank]) -> FxHashMap<u32, Wait> {
-    let traffic = world.traffic.borrow();
-    let mut waits = FxHashMap::<u32, Wait>::default();
-    for (_, request) in traffic.requests.iter() {
-        if request.stage != Stage::Pending
-            || request.waiter.is_none() && traffic.is_blocked(request.owner)
-        {
-            continue;
+impl std::fmt::Display for Wait {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "rank {} {}", self.caller.rank, self.verb)?;
+        if self.has_exited || self.caller.function.is_none() {
+            return Ok(());
         }
-        let wait = waits.entry(request.owner).or_default();
-        match &request.comm {
-            _ if request.role == Role::Other => {}
-            Some(comm) => wait.add(comm, request.role, request.peer, request.tag),
-            // A collective's own message, whose peer is numbered as in the world.
-            None if wait.items.is_empty() => {
-                wait.items.push(format!("rank {}", request.peer));
-                wait.peer = Some(request.peer as u32);
+        write!(out, " {}", self.caller.name())?;
+        let (shown, rest) = self.items.split_at(self.items.len().min(MOST_ITEMS));
+        let more = (!rest.is_empty()).then(|| format!("{} more", rest.len()));
+        shown.iter().chain(&more).enumerate().try_for_each(|(index, item)| {
+            write!(out, "{} {item}", if index == 0 { " for" } else { ", and" })
+        })
+    }
+}
+
+fn waits(world: &World) -> Vec<Wait> {
+    let (traffic, ranks) = (world.traffic.borrow(), world.ranks());
+    let start = |rank: &Rank| {
+        let has_exited = rank.phase.get() == Phase::Ended;
+        let verb = match rank.function.get() {
+            _ if has_exited && rank.has_used_mpi.get() => "has exited",
+            _ if has_exited => "has exited without calling MPI_Init",
+            None => "reads the clock",
+            Some(_) if traffic.is_blocked(rank.id) => "waits in",
+            Some(_) => "polls with",
+        };
+        Wait { caller: rank.caller(), has_exited, verb, ..Wait::default() }
+    };
+    let mut waits: Vec<Wait> = ranks.iter().map(start).collect();
+    let pending = traffic.requests.iter().filter(|(_, request)| {
+        request.stage == Stage::Pending
+            && (request.waiter.is_some() || !traffic.is_blocked(request.owner))
+    });
+    let (programs, inner): (Vec<_>, Vec<_>) =
+        pending.partition(|(_, request)| request.comm.is_some());
+    for (number, request) in programs {
+        let (wait, comm) = (
+            &mut waits[request.owner as usize],
+            request.comm.as_ref().expect("it is the program's"),
+        );
+        wait.requests.push(number);
+        match request.role {
+            Role::Other => comm
+                .context
+                .absentee(comm.seat)
+                .into_iter()
+                .for_each(|(_, peer)| wait.add_absentee(peer)),
+            role => wait.add(comm, role, request.peer, request.tag),
+        }
+    }
+    for context in world
+        .contexts
+        .borrow()
+        .iter()
+        .filter(|context| context.meetings.borrow().oldest().is_some())
+    {
+        for (seat, &member) in (0..).zip(context.seats.members.iter()) {
+            let wait = &mut waits[member as usize];
+            if let Some((function, peer)) = context.absentee(seat).filter(|_| wait.items.is_empty())
+                && wait.caller.function == Some(function)
+            {
+                wait.add_absentee(peer);
             }
-            None => {}
+        }
+    }
+    // Their peers are numbered as in the world.
+    for (_, request) in inner.into_iter().filter(|(_, request)| request.role != Role::Other) {
+        let wait = &mut waits[request.owner as usize];
+        if wait.items.is_empty() && !wait.is_finalizing() {
+            wait.items.push(format!("rank {}", request.peer));
+            wait.peer = Some(request.peer as u32);
         }
     }
     for (id, probe) in traffic.probes() {
         if ranks[id as usize].function_name().ends_with("robe") {
-            waits.entry(id).or_default().add(&probe.comm, Role::Receive, probe.source, probe.tag);
+            waits[id as usize].add(&probe.comm, Role::Receive, probe.source, probe.tag);
         }
     }
     waits
 }
 
 impl Wait {
+    pub fn is_finalizing(&self) -> bool {
+        !self.has_exited && self.caller.function == Some(Function::Finalize)
+    }
+
     /// Peers are named by their ranks in the world, as the waiting ranks are.
     fn add(&mut self, comm: &Comm, role: Role, peer: i32, tag: i32) {
         let peer = (peer != ANY_SOURCE).then(|| comm.member(peer as u32));
@@ -109,5 +194,10 @@ impl Wait {
             _ => format!("{who} to receive ({tag}, {})", comm.describe()),
         });
         self.peer = self.peer.or(peer);
+    }
+
+    fn add_absentee(&mut self, peer: u32) {
+        self.items.push(format!("rank {peer} to join the collective"));
+        self.peer = self.peer.or(Some(peer));
     }
 }

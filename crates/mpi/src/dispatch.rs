@@ -3,6 +3,7 @@
 use std::pin::Pin;
 use std::rc::Rc;
 
+use raddle_mpi_table::classes::ERR_OTHER;
 use raddle_mpi_table::handles::Object;
 use raddle_mpi_table::{Function, Meaning, Parameter, functions};
 use raddle_rank_link::ask;
@@ -13,6 +14,7 @@ use crate::collectives::Plan;
 use crate::comm::Comm;
 use crate::conversation::asked;
 use crate::errors::{Error, Result};
+use crate::observer::{Blame, Event};
 use crate::rank::{Phase, Rank};
 use crate::world::Failure;
 
@@ -131,17 +133,18 @@ impl Rank {
         }
         let subject =
             self.world.call.borrow()[usize::from(SUBJECT_WORDS[function as usize])] as u32;
-        if self.phase.get() != Phase::Initialized
-            && let Some(failure) = self.untimeliness(function)
-        {
-            return self.end_run(failure).await;
+        if let Some(observer) = self.world.observer {
+            self.return_address.set(self.world.call.borrow()[1 + function.parameters().len()]);
+            observer.enter(self.caller(), first_word % ask::ABI, self.now());
         }
         if self.strand != self.id {
             self.main().function.set(Some(function));
+            self.main().return_address.set(self.return_address.get());
         }
-        if let Some(observer) = self.world.observer {
-            let arguments = &self.world.call.borrow()[1..=function.parameters().len()];
-            observer.enter(self.id, function, arguments, self.now());
+        if self.phase.get() != Phase::Initialized
+            && let Some(failure) = self.untimeliness(function)
+        {
+            return Box::pin(self.fail(failure)).await;
         }
         let outcome = dispatch(self, function).await;
         let code = match outcome {
@@ -149,7 +152,13 @@ impl Rank {
             _ => Box::pin(self.wind_up(outcome.err(), function, subject)).await,
         };
         if let Some(observer) = self.world.observer {
-            observer.leave(self.id, function, self.now());
+            observer.leave(self.caller(), self.now());
+            if let Some(steering) = self.world.steering.filter(|_| !self.is_switched.get())
+                && let spans = steering.spans_to_watch(self.caller())
+                && !spans.is_empty()
+            {
+                Box::pin(self.watch(steering, spans)).await;
+            }
         }
         code
     }
@@ -178,7 +187,9 @@ impl Rank {
                 .any(|part| function.name().contains(part)),
         };
         let when = if is_starting { "before MPI_Init" } else { "after MPI_Finalize" };
-        (!is_allowed)
-            .then(|| Failure::new(1, format!("rank {} called {} {when}", self.id, function.name())))
+        let cause =
+            (!is_allowed).then(|| format!("rank {} called {} {when}", self.id, function.name()))?;
+        self.notice(|| Event::Failed { class: ERR_OTHER, cause: &cause, blame: Blame::Phase });
+        Some(Failure::new(1, cause))
     }
 }

@@ -10,8 +10,9 @@ use raddle_rank_link::BadAddress;
 
 use crate::arguments::Pointer;
 use crate::comm::Comm;
+use crate::observer::{Blame, Event};
 use crate::rank::Rank;
-use crate::world::Failure;
+use crate::world::{FINDING, Failure};
 
 /// An error of a class, with a formatted cause.
 macro_rules! error {
@@ -42,6 +43,7 @@ pub(crate) struct Details {
     /// Whose handler it goes to, if not that of the call's own communicator.
     pub(crate) comm: Option<Rc<Comm>>,
     gravity: Gravity,
+    blame: Blame,
 }
 
 /// No handler is asked about any but the first.
@@ -61,6 +63,7 @@ impl Error {
             cause: cause.to_string(),
             comm: None,
             gravity: Gravity::Ordinary,
+            blame: Blame::Call,
         }))
     }
 
@@ -70,12 +73,27 @@ impl Error {
             cause,
             comm: None,
             gravity: Gravity::Ending(status),
+            blame: Blame::Nobody,
         }))
     }
 
     /// Whether a handler may let the run go on.
     pub(crate) fn is_ordinary(&self) -> bool {
         matches!(self.0.gravity, Gravity::Ordinary)
+    }
+
+    /// The rank that gave a bad address, if that is the error.
+    pub(crate) fn bad_rank(&self) -> Option<u32> {
+        if let Gravity::BadAddress(BadAddress(place)) = self.0.gravity {
+            Some(place.rank)
+        } else {
+            None
+        }
+    }
+
+    pub(crate) fn blaming(mut self, blame: Blame) -> Self {
+        self.0.blame = blame;
+        self
     }
 
     pub(crate) fn on(mut self, comm: Option<Rc<Comm>>) -> Self {
@@ -92,6 +110,7 @@ impl From<BadAddress> for Error {
             cause: String::new(),
             comm: None,
             gravity: Gravity::BadAddress(bad),
+            blame: Blame::Call,
         }))
     }
 }
@@ -126,7 +145,7 @@ impl Rank {
     pub(crate) fn check_callback(&self, code: i32, what: &str) -> Result {
         match self.inward(Meaning::Named(Family::Class), code as u64) as i32 {
             0 => Ok(()),
-            code => Err(Error::new(code, format_args!("{what} failed"))),
+            code => Err(Error::new(code, format_args!("{what} failed")).blaming(Blame::Nobody)),
         }
     }
 
@@ -171,7 +190,33 @@ impl Rank {
                 "{cause}: the memory from {:#x} on is not all mapped, or cannot be written",
                 place.address
             );
+            let culprit =
+                if place.rank == id { self } else { &self.world.ranks()[place.rank as usize] };
+            if self.world.failure.get().is_none() {
+                culprit.notice(|| Event::Failed {
+                    class: ERR_BUFFER,
+                    cause: &cause,
+                    blame: Blame::Call,
+                });
+            }
             return self.end_run(Failure::new(SEGMENTATION_FAULT, cause)).await;
+        }
+        let class = describe(error.code)
+            .map_or_else(|| format!("error {}", error.code), |(name, _)| name.into());
+        let failure = match error.blame {
+            Blame::Mismatch(_) => Failure::new(FINDING, error.cause),
+            _ => Failure::new(
+                1,
+                format!("rank {id} failed in {function}: {} ({class})", error.cause),
+            ),
+        };
+        self.notice(|| Event::Failed {
+            class: error.code,
+            cause: &failure.cause,
+            blame: error.blame,
+        });
+        if failure.status == FINDING {
+            let _ = self.world.verdict.set(failure.clone());
         }
         // An error without a communicator is the world's in MPI 3, and MPI_COMM_SELF's in MPI 4.
         let own =
@@ -187,12 +232,7 @@ impl Rank {
             // MPICH's C++ library throws when it sees the result.
             (_, ERRORS_RETURN) => {}
             (_, ERRORS_THROW_EXCEPTIONS) if self.abi.get() == raddle_mpi_table::Abi::Mpich => {}
-            _ => {
-                let class = describe(error.code)
-                    .map_or_else(|| format!("error {}", error.code), |(name, _)| name.into());
-                let cause = format!("rank {id} failed in {function}: {} ({class})", error.cause);
-                self.end_run::<()>(Failure::new(1, cause)).await;
-            }
+            _ => self.fail(failure).await,
         }
         error.code
     }

@@ -10,6 +10,7 @@ use std::rc::Rc;
 use std::{fs, io};
 
 use raddle_datatypes::Datatype;
+use raddle_mpi_table::classes::ERR_FILE;
 use raddle_mpi_table::classes::*;
 use raddle_mpi_table::handles::{ERRORS_RETURN, FILE_NULL, Object};
 
@@ -83,7 +84,7 @@ impl From<io::Error> for Error {
 impl Rank {
     pub(crate) fn file(&self, handle: u32) -> Result<Rc<File>> {
         let file = self.objects().files.get(handle).cloned();
-        file.ok_or_else(|| error!(ERR_FILE, "the file {}", Table::<(), FILE_NULL>::fault(handle)))
+        file.ok_or_else(|| Table::<(), FILE_NULL>::fault(ERR_FILE, "file", handle))
     }
 
     pub(crate) fn no_file(&self) -> Rc<Comm> {

@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
+use raddle_mpi_table::classes::ERR_GROUP;
 use raddle_mpi_table::constants::{IDENT, SIMILAR, UNEQUAL};
 use raddle_mpi_table::handles::{GROUP_EMPTY, GROUP_NULL};
 use rustc_hash::FxHashMap;
@@ -81,7 +82,7 @@ impl Argument for Rc<Group> {
                 .groups
                 .get(handle)
                 .cloned()
-                .ok_or_else(|| error!(ERR_GROUP, "the group {}", GroupTable::fault(handle))),
+                .ok_or_else(|| GroupTable::fault(ERR_GROUP, "group", handle)),
         }
     }
 }

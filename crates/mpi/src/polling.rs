@@ -3,10 +3,10 @@
 use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
-use crate::deadlock;
+use crate::deadlock::{Outlook, Standstill};
 use crate::rank::{Park, Phase, Rank};
 use crate::traffic::Block;
-use crate::world::{FINDING, Failure, World};
+use crate::world::World;
 
 /// Time must pass for anything to arrive, whatever the model says.
 pub(crate) const LEAST_STEP: f64 = 1e-8;
@@ -52,6 +52,14 @@ impl Polling {
         self.computed_seconds.set(self.computed_seconds.get() + seconds);
     }
 
+    /// A rank that waits behind MPI's back may be waiting for one that is held.
+    pub(crate) fn note_stall(&self, world: &World) {
+        if world.steering.is_some() {
+            self.polls.set(self.polls.get() + LOOK_EVERY / 64);
+            self.review(world);
+        }
+    }
+
     #[inline]
     fn is_due(&self) -> bool {
         self.polls.get() >= self.next_look.get() + LOOK_EVERY
@@ -91,12 +99,19 @@ impl Polling {
         };
         let is_working = self.computed_seconds.get()
             > LONGEST_IDLE_GAP * ranks.iter().map(new_polls).sum::<u64>() as f64;
-        if ranks.iter().all(is_stuck) && !is_working {
-            let report = deadlock::describe("endless polling", world);
-            let has_live_threads = |&id: &u32| world.host.has_live_threads(id);
-            if !self.has_read_clock.get() && !world.threaded.borrow().iter().any(has_live_threads) {
-                world.fail(Failure::new(FINDING, report));
+        let is_idle = ranks.iter().all(is_stuck) && !is_working;
+        let has_live_threads = |&id: &u32| world.host.has_live_threads(id);
+        let is_endless = is_idle
+            && !self.has_read_clock.get()
+            && !world.threaded.borrow().iter().any(has_live_threads);
+        if !world.let_go(if is_endless { Outlook::NeedsBuffering } else { Outlook::Unknown })
+            && is_idle
+        {
+            let standstill = Standstill::new(world, Outlook::EndlessPolling);
+            if is_endless {
+                world.fail_in(&standstill);
             } else if !self.has_warned.replace(true) {
+                let report = standstill.describe();
                 (world.warn)(format!(
                     "{report}\n  A rank reads the clock or has threads, so that may change. The run goes on."
                 ));

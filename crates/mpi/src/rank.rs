@@ -19,7 +19,7 @@ use crate::errors::Handler;
 use crate::files::File;
 use crate::group::GroupTable;
 use crate::handles::Table;
-use crate::observer::Event;
+use crate::observer::{Caller, Event};
 use crate::threads::Switchboard;
 use crate::traffic::{Block, Traffic};
 use crate::types::Types;
@@ -103,6 +103,8 @@ pub(crate) struct Rank {
     /// Whether its replies go through the switchboard, and under which ticket.
     pub(crate) is_switched: Cell<bool>,
     pub(crate) has_due: Cell<bool>,
+    /// Of the call, if there is an observer.
+    pub(crate) return_address: Cell<u64>,
     pub(crate) ticket: u64,
     /// The callbacks that the call must end with.
     pub(crate) due: RefCell<Vec<Due>>,
@@ -157,6 +159,7 @@ impl Rank {
             is_large: Cell::new(false),
             is_switched: Cell::new(false),
             has_due: Cell::new(false),
+            return_address: Cell::new(0),
             ticket: 0,
             due: RefCell::default(),
             last_compute: Cell::new(0.0),
@@ -179,6 +182,7 @@ impl Rank {
         let other = Self {
             strand,
             function: self.function.clone(),
+            return_address: self.return_address.clone(),
             phase: self.main().phase.clone(),
             abi: self.main().abi.clone(),
             is_switched: ticket.is_some().into(),
@@ -209,10 +213,24 @@ impl Rank {
     }
 
     #[inline(always)]
-    pub(crate) fn notice(&self, event: impl FnOnce() -> Event) {
+    pub(crate) fn caller(&self) -> Caller {
+        Caller { address: self.return_address.get(), rank: self.id, function: self.function.get() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn notice<'a>(&self, event: impl FnOnce() -> Event<'a>) {
         if let Some(observer) = self.world.observer {
-            observer.notice(self.id, &event());
+            observer.notice(self.caller(), &event());
         }
+    }
+
+    /// For a call that no program makes.
+    pub(crate) async fn act_as<T>(&self, function: Function, call: impl Future<Output = T>) -> T {
+        self.function.set(Some(function));
+        self.world.observer.inspect(|observer| observer.enter(self.caller(), 0, self.now()));
+        let result = call.await;
+        self.world.observer.inspect(|observer| observer.leave(self.caller(), self.now()));
+        result
     }
 
     /// Until something wakes it.
@@ -251,7 +269,7 @@ impl Rank {
     }
 
     pub(crate) fn function_name(&self) -> &'static str {
-        self.function.get().map_or("MPI", Function::public_name)
+        self.caller().name()
     }
 
     pub(crate) fn split(&self) -> Split {

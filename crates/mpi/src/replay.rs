@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use raddle_mpi_table::Function;
 use raddle_mpi_table::constants::{ANY_SOURCE, ANY_TAG};
-use raddle_rank_link::{BadAddress, Call, Ending, Host, Place, Reply, SharedMemory, Stop};
+use raddle_rank_link::{BadAddress, Call, Ending, Host, Mapping, Place, Reply, SharedMemory, Stop};
 use rustc_hash::FxHashMap;
 
 use crate::buffer::Buffer;
@@ -166,14 +166,14 @@ impl Player<'_> {
 
     async fn wait(&self, function: Function, numbers: impl IntoIterator<Item = u32> + Clone) {
         let rank = self.rank;
-        rank.function.set(Some(function));
-        rank.world.observer.inspect(|observer| observer.enter(rank.id, function, &[], rank.now()));
-        rank.wait_for(numbers.clone()).await;
-        for number in numbers {
-            let status = rank.traffic().requests.remove(number).status;
-            rank.pay_for_receive(status);
-        }
-        rank.world.observer.inspect(|observer| observer.leave(rank.id, function, rank.now()));
+        let call = async {
+            rank.wait_for(numbers.clone()).await;
+            for number in numbers {
+                let status = rank.traffic().requests.remove(number).status;
+                rank.pay_for_receive(status);
+            }
+        };
+        rank.act_as(function, call).await;
     }
 }
 
@@ -204,6 +204,8 @@ impl Host for NoHost {
         announce(u32) -> ();
         is_knocking(u32) -> bool;
         has_live_threads(u32) -> bool;
+        is_undisturbed(u32) -> bool;
+        mapping(Place) -> Option<Mapping>;
         directory(u32) -> PathBuf;
         share(u64) -> io::Result<Box<dyn SharedMemory>>;
         read(Place, &mut [u8]) -> Access;

@@ -15,7 +15,7 @@ use raddle_rank_link::{Call, Reply, Stop, ask, tell};
 use rustc_hash::FxHashMap;
 
 use crate::conversation::asked;
-use crate::deadlock;
+use crate::deadlock::{Outlook, Standstill};
 use crate::observer::Event;
 use crate::rank::{Park, Phase, Rank};
 use crate::traffic::Block;
@@ -38,10 +38,7 @@ pub(crate) struct Switchboard {
 
 impl Switchboard {
     pub(crate) fn wake_operator(&self, world: &World) {
-        let mut traffic = world.traffic.borrow_mut();
-        if traffic.block_of(self.operator.get()) == Block::Threads {
-            traffic.wake(self.operator.get());
-        }
+        world.traffic.borrow_mut().wake_if(self.operator.get(), Block::Threads);
     }
 }
 
@@ -74,8 +71,14 @@ impl World {
                 return true;
             }
             looks_at_rest = if are_live { 0 } else { looks_at_rest + 1 };
+            if start.elapsed() > PATIENCE / 10 && self.let_go(Outlook::Unknown) {
+                return true;
+            }
+            if self.deadline.get().is_some() {
+                break;
+            }
             if start.elapsed() > PATIENCE && !std::mem::replace(&mut has_warned, true) {
-                let report = deadlock::describe("possible deadlock", self);
+                let report = Standstill::new(self, Outlook::Unknown).describe();
                 (self.warn)(format!(
                     "{report}\n  Other threads may still make calls. The run goes on."
                 ));
@@ -90,6 +93,7 @@ impl Rank {
     pub(crate) fn set_thread_level(&self, level: i32) {
         let before = self.objects().thread_level;
         self.objects().thread_level = level.max(before);
+        self.notice(|| Event::Initialized { thread_level: level.max(before) });
         if before <= THREAD_FUNNELED && level > THREAD_FUNNELED {
             self.world.threaded.borrow_mut().push_back(self.id);
         }

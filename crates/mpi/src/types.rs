@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use raddle_datatypes::Datatype;
+use raddle_mpi_table::classes::ERR_TYPE;
 use raddle_mpi_table::datatypes::{PREDEFINED, slot};
 
 use raddle_mpi_table::handles::DATATYPE_NULL;
@@ -20,8 +21,9 @@ pub(crate) struct PredefinedTypes(Vec<Option<(u32, Rc<Datatype>)>>);
 impl PredefinedTypes {
     pub(crate) fn new() -> Self {
         let mut slots = vec![None; 256];
-        for (handle, kind) in PREDEFINED.iter().map(|&(handle, kind)| (handle.mpich, kind)) {
-            slots[slot(handle)] = Some((handle, Rc::new(Datatype::predefined(kind))));
+        for (position, &(handle, kind)) in PREDEFINED.iter().enumerate() {
+            slots[slot(handle.mpich)] =
+                Some((handle.mpich, Rc::new(Datatype::predefined(kind).named(position))));
         }
         Self(slots)
     }
@@ -62,8 +64,7 @@ impl Argument for Type {
             return Ok(Self { handle, layout: layout.clone(), derived: None });
         }
         let derived = rank.objects().types.get(handle).cloned();
-        let derived =
-            derived.ok_or_else(|| error!(ERR_TYPE, "the datatype {}", Types::fault(handle)))?;
+        let derived = derived.ok_or_else(|| Types::fault(ERR_TYPE, "datatype", handle))?;
         Ok(Self { handle, layout: derived.layout.clone(), derived: Some(derived) })
     }
 }

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::rc::Rc;
 
+use raddle_mpi_table::classes::ERR_WIN;
 use raddle_mpi_table::constants::{PROC_NULL, WIN_FLAVOR_DYNAMIC};
 use raddle_mpi_table::handles::WIN_NULL;
 use raddle_rank_link::SharedMemory;
@@ -18,6 +19,7 @@ use crate::buffer::Buffer;
 use crate::comm::Comm;
 use crate::errors::Result;
 use crate::handles::Table;
+use crate::observer::{Event, WindowStep};
 use crate::rank::Rank;
 use crate::traffic::{Block, Request};
 
@@ -101,11 +103,16 @@ impl Argument for Rc<Window> {
 impl Rank {
     pub(crate) fn window(&self, handle: u32) -> Result<Rc<Window>> {
         let window = self.objects().windows.get(handle).cloned();
-        window.ok_or_else(|| error!(ERR_WIN, "the window {}", Table::<(), WIN_NULL>::fault(handle)))
+        window.ok_or_else(|| Table::<(), WIN_NULL>::fault(ERR_WIN, "window", handle))
     }
 }
 
 impl Window {
+    #[inline(always)]
+    pub(crate) fn tell<'a>(&self, rank: &Rank, step: impl FnOnce() -> WindowStep<'a>) {
+        rank.notice(|| Event::Window(self.comm.context.number, step()));
+    }
+
     /// None for the null rank.
     pub(crate) fn target(&self, target: i32) -> Result<Option<u32>> {
         (target != PROC_NULL).then(|| self.comm.check_rank(target)).transpose()

@@ -9,24 +9,29 @@ use std::rc::Rc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Waker};
+use std::time::Instant;
 
+use raddle_mpi_table::classes::ERR_OTHER;
 use raddle_platform::{Cluster, Model};
 use raddle_rank_link::{Call, Ending, Host, Reply};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::abi::Dictionary;
 use crate::collectives::{Algorithms, Appointment};
+use crate::comm;
+use crate::conversation;
+use crate::deadlock::{Outlook, Standstill};
 use crate::group::Groups;
-use crate::observer::Observer;
+use crate::observer::{Blame, Event, Observer};
 use crate::polling::Polling;
 use crate::rank::{Phase, Rank, Split};
 use crate::replay::{self, NoHost, Script};
+use crate::steering::Steering;
 use crate::threads::Switchboard;
 use crate::traffic::{Traffic, prefetch_all};
 use crate::types::PredefinedTypes;
-use crate::{conversation, deadlock};
 
-pub(crate) const FINDING: i32 = 66;
+pub const FINDING: i32 = 66;
 
 /// Where the ranks' actions come from. A run's state refers to itself, so it is never freed.
 #[derive(Clone, Copy)]
@@ -81,6 +86,19 @@ pub struct Outcome {
     pub bytes: u64,
 }
 
+impl Outcome {
+    /// With the cause, unless all went well.
+    pub fn status(&self) -> (i32, Option<String>) {
+        match (&self.failure, self.first_nonzero_exit) {
+            (Some(failure), _) => (failure.status, Some(failure.cause.clone())),
+            (None, Some((rank, status))) => {
+                (status, Some(format!("rank {rank} exited with status {status}")))
+            }
+            (None, None) => (0, None),
+        }
+    }
+}
+
 /// A strand that is not its rank's first.
 pub(crate) struct Task {
     pub(crate) future: Pin<Box<dyn Future<Output = ()>>>,
@@ -98,6 +116,8 @@ pub(crate) struct World {
     pub(crate) reply: RefCell<Reply>,
     pub(crate) traffic: RefCell<Traffic>,
     pub(crate) observer: Option<&'static dyn Observer>,
+    pub(crate) steering: Option<&'static dyn Steering>,
+    pub(crate) tells_of_collectives: bool,
     pub(crate) warn: Box<dyn Fn(String)>,
     pub(crate) model: Model,
     pub(crate) algorithms: Algorithms,
@@ -110,12 +130,18 @@ pub(crate) struct World {
     pub(crate) threaded: RefCell<VecDeque<u32>>,
     pub(crate) groups: RefCell<Groups>,
     pub(crate) next_context: Cell<u32>,
+    /// With some that are no longer used.
+    pub(crate) contexts: RefCell<Vec<Rc<comm::Context>>>,
     pub(crate) appointments: RefCell<FxHashMap<Appointment, VecDeque<Party>>>,
     pub(crate) polling: Polling,
     /// The ranks that wait in `MPI_Finalize`.
     pub(crate) finalizing: RefCell<Vec<u32>>,
     pub(crate) first_nonzero_exit: OnceCell<(u32, i32)>,
     pub(crate) failure: OnceCell<Failure>,
+    /// How the run fails, whatever happens after it.
+    pub(crate) verdict: OnceCell<Failure>,
+    /// When the run ends, once it only goes on for the observer.
+    pub(crate) deadline: OnceCell<Instant>,
 }
 
 impl World {
@@ -149,14 +175,20 @@ impl World {
     /// Takes the ranks' first strands, and any others, as far as they can go.
     fn run(&'static self, mut lives: Box<[impl Future]>, progress: &Progress) {
         let (ranks, mut waker) = (self.ranks(), Context::from_waker(Waker::noop()));
-        while self.failure.get().is_none() {
+        while self.failure.get().is_none()
+            && self.deadline.get().is_none_or(|&end| Instant::now() < end)
+        {
             let expect = |id: u32| {
                 prefetch_all(&lives[id as usize]);
                 prefetch_all(&ranks[id as usize]);
                 prefetch_all(&*ranks[id as usize].comm_world);
             };
             let Some((strand, now)) = self.traffic.borrow_mut().next_ready(expect) else {
-                if self.await_threads() { continue } else { break }
+                if self.await_threads() || self.let_go(Outlook::NeedsBuffering) {
+                    continue;
+                } else {
+                    break;
+                }
             };
             progress.0.store(now.to_bits(), Relaxed);
             match lives.get_mut(strand as usize) {
@@ -175,6 +207,26 @@ impl World {
         if let Some((rank, ending)) = self.host.casualty() {
             self.fail(ended_early(rank, ending, " while it waited in MPI"));
         }
+    }
+
+    /// For when nothing more can happen.
+    fn look_for_loose_ends(&self) {
+        if self.ranks().iter().any(|rank| rank.phase.get() != Phase::Ended) {
+            return self.fail_in(&Standstill::new(self, Outlook::Deadlock));
+        }
+        if let Some((first, cause)) =
+            self.contexts.borrow().iter().find_map(|context| context.missed_call())
+        {
+            let failed =
+                Event::Failed { class: ERR_OTHER, cause: &cause, blame: Blame::Mismatch(None) };
+            self.observer.inspect(|observer| observer.notice(first, &failed));
+            self.fail(Failure::new(FINDING, cause));
+        }
+    }
+
+    pub(crate) fn fail_in(&self, standstill: &Standstill) {
+        self.tell_of(standstill);
+        self.fail(Failure::new(FINDING, standstill.describe()));
     }
 
     /// The first failure is the one that is reported.
@@ -210,6 +262,8 @@ pub fn simulate(source: Source, settings: Settings) -> Outcome {
         model: cluster.model.clone(),
         traffic: RefCell::new(Traffic::new(cluster, host, observer)),
         observer,
+        steering: observer.and_then(|observer| observer.steering()),
+        tells_of_collectives: observer.is_some_and(|observer| observer.follows_collectives()),
         warn,
         algorithms,
         predefined: PredefinedTypes::new(),
@@ -219,11 +273,14 @@ pub fn simulate(source: Source, settings: Settings) -> Outcome {
         threaded: RefCell::default(),
         groups: RefCell::default(),
         next_context: Cell::new(0),
+        contexts: RefCell::default(),
         appointments: RefCell::default(),
         polling: Polling::default(),
         finalizing: RefCell::default(),
         first_nonzero_exit: OnceCell::new(),
         failure: OnceCell::new(),
+        verdict: OnceCell::new(),
+        deadline: OnceCell::new(),
     }));
     let context = world.new_context(world.group_of(&everyone), 0);
     let factor = |id: u32| compute_factors.as_ref().map_or(0.0, |factors| factors[id as usize]);
@@ -236,14 +293,14 @@ pub fn simulate(source: Source, settings: Settings) -> Outcome {
             world.run(ranks.iter().map(|rank| replay::live(rank, script)).collect(), progress)
         }
     }
-    if ranks.iter().any(|rank| rank.phase.get() != Phase::Ended) && world.failure.get().is_none() {
-        world.fail(Failure::new(FINDING, deadlock::describe("deadlock", world)));
+    if world.verdict.get().or(world.failure.get()).is_none() {
+        world.look_for_loose_ends();
     }
     let (messages, bytes) = world.traffic.borrow().totals();
     let splits: Vec<Split> = ranks.iter().map(Rank::split).collect();
     let now = world.traffic.borrow().now();
     let used_mpi = ranks.iter().any(|rank| rank.has_used_mpi.get());
-    let failure = world.failure.get().cloned();
+    let failure = world.verdict.get().or(world.failure.get()).cloned();
     // Messages that nobody received may arrive after the last rank has ended.
     let seconds = splits
         .iter()

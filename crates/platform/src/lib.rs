@@ -22,6 +22,7 @@ pub use load::{Cluster, Request, load};
 pub use model::{BySize, Model, Overhead};
 pub use platform::Platform;
 pub use shipped::shipped;
+pub use text::Text;
 pub use units::{parse_size, parse_speed};
 
 pub type HostId = u32;

@@ -17,6 +17,15 @@ pub struct Text {
 
 impl Text {
     pub fn read(path: &Path) -> Result<Self, String> {
+        let text = Self::read_even_if_empty(path)?;
+        if text.content.trim_ascii().is_empty() {
+            Err(format!("{}: the file is empty", text.name))
+        } else {
+            Ok(text)
+        }
+    }
+
+    pub fn read_even_if_empty(path: &Path) -> Result<Self, String> {
         let name = path.display().to_string();
         let content = decode(path).map_err(|cause| format!("{name}: {cause}"))?;
         Ok(Self { name, content })
@@ -39,9 +48,6 @@ fn decode(path: &Path) -> Result<String, Box<dyn std::error::Error>> {
     let mut bytes = Vec::new();
     let decoder = DecodeReaderBytesBuilder::new().strip_bom(true).build(file);
     decoder.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.trim_ascii().is_empty() {
-        return Err("the file is empty".into());
-    }
     if bytes.contains(&0) {
         return Err("it is not text in UTF-8, or in UTF-16 with a byte order mark".into());
     }

@@ -1,7 +1,9 @@
 //! What the engine needs of whatever runs the ranks.
 
 use std::io;
+use std::ops::Range;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use crate::{Call, Reply};
 
@@ -37,6 +39,18 @@ pub struct Place {
 #[derive(Clone, Copy, Debug)]
 pub struct BadAddress(pub Place);
 
+/// A part of a rank's address space.
+#[derive(Clone)]
+pub struct Mapping {
+    pub range: Range<u64>,
+    /// Empty for anonymous memory.
+    pub path: Rc<str>,
+    /// Of its start, in the file.
+    pub offset: u64,
+    /// As `mprotect` takes it.
+    pub access: i32,
+}
+
 /// Memory that all ranks can have, until it is dropped.
 pub trait SharedMemory {
     /// None if the rank must be [told](crate::tell::MAP) to map the file.
@@ -68,6 +82,13 @@ pub trait Host {
 
     /// Whether a thread runs, or may wake by itself.
     fn has_live_threads(&self, rank: u32) -> bool;
+
+    /// Whether it may [watch](crate::watch) memory: no other thread, signal handler or debugger would
+    /// notice.
+    fn is_undisturbed(&self, rank: u32) -> bool;
+
+    /// It may be as it was when it was last asked for.
+    fn mapping(&self, place: Place) -> Option<Mapping>;
 
     /// Where its relative paths start.
     fn directory(&self, rank: u32) -> PathBuf;

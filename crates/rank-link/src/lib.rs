@@ -5,15 +5,16 @@
 
 mod host;
 mod mailbox;
+pub mod watch;
 #[cfg(target_arch = "x86_64")]
-mod switch;
+mod x86_64;
 
 use std::sync::atomic::AtomicPtr;
 
-pub use host::{BadAddress, Ending, Host, Place, SharedMemory, Stop, prefetch};
+pub use host::{BadAddress, Ending, Host, Mapping, Place, SharedMemory, Stop, prefetch};
 pub use mailbox::Mailbox;
 #[cfg(target_arch = "x86_64")]
-pub use switch::switch;
+pub use x86_64::{stopped_call, switch, system_call};
 
 /// The path of the file of mailboxes.
 pub const MAILBOXES_VARIABLE: &str = "RADDLE_MAILBOXES";
@@ -21,12 +22,14 @@ pub const MAILBOXES_VARIABLE: &str = "RADDLE_MAILBOXES";
 pub const FOLD_VARIABLE: &str = "RADDLE_FOLD";
 /// The size of that memory, of which only what is touched exists.
 pub const FOLD_BYTES: usize = 1 << 42;
+/// Set if the run is checked.
+pub const CHECK_VARIABLE: &str = "RADDLE_CHECK";
 pub const RANK_VARIABLE: &str = "RADDLE_RANK";
 /// The entry of the auxiliary vector that tells a rank where the engine's stack pointer is kept.
 pub const AT_ENGINE: u64 = 0x7261_6464;
 
-/// What is asked, and then its arguments.
-pub type Call = [u64; 14];
+/// What is asked, and then its arguments. An MPI function's are followed by its return address.
+pub type Call = [u64; 15];
 
 /// The first words of the calls that are not MPI's.
 pub mod ask {
@@ -49,6 +52,9 @@ pub mod ask {
     /// These give a kind of object, and a handle or the integer that stands for one.
     pub const TO_INTEGER: u64 = 8;
     pub const FROM_INTEGER: u64 = 9;
+    /// Gives the address and the number of the [touches](crate::watch::Touch) since the last call, and
+    /// how many faults they took.
+    pub const TOUCHED: u64 = 10;
     /// MPI's functions are numbered from here.
     pub const FIRST_FUNCTION: u64 = 16;
 
@@ -56,8 +62,14 @@ pub mod ask {
     pub const LARGE_COUNTS: u64 = 1 << 16;
     /// The last call came from another thread.
     pub const OTHER_THREAD: u64 = 1 << 17;
+    /// These three are set only in a checked run. The thread is not the one that initialised MPI.
+    pub const NOT_MAIN: u64 = 1 << 18;
+    /// Another thread is in a call.
+    pub const OVERLAPPING: u64 = 1 << 19;
+    /// The thread is one of an OpenMP team of several.
+    pub const IN_TEAM: u64 = 1 << 20;
     /// The ABI's number is multiplied by this.
-    pub const ABI: u64 = 1 << 18;
+    pub const ABI: u64 = 1 << 21;
 }
 
 /// What a reply is, by its first word.
@@ -77,6 +89,9 @@ pub mod tell {
     /// Map this file of the engine's, with so many bytes.
     pub const MAP: u64 = 7;
     pub const UNMAP: u64 = 8;
+    /// Make room for so many [spans](crate::watch::Span), to watch until the next call. The result is 0
+    /// if that cannot be done.
+    pub const WATCH: u64 = 9;
 }
 
 #[derive(Clone, Copy, Default)]

@@ -5,6 +5,7 @@
 
 #![cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "some is only for sharing"))]
 
+mod atlas;
 mod console;
 mod headroom;
 mod keeper;
@@ -20,14 +21,17 @@ mod sharing;
 mod stalls;
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use raddle_rank_link::{BadAddress, Call, Ending, Host, Place, Reply, SharedMemory, Stop};
+use raddle_rank_link::{BadAddress, Call, Ending, Host, Mapping, Place, Reply, SharedMemory, Stop};
 
+use crate::atlas::Atlas;
 use crate::console::{Console, Stream};
 use crate::mail::Mail;
 use crate::memory::Memory;
@@ -57,6 +61,7 @@ pub type Progress = Arc<dyn Fn() -> String + Send + Sync>;
 pub struct Ranks {
     sharing: Result<Sharing, String>,
     mail: Mail,
+    atlas: Atlas,
 }
 
 impl Ranks {
@@ -88,7 +93,7 @@ impl Ranks {
         keeper::start(processes, console, progress)?;
         let mail = Mail::new(program, count, processes, console)?;
         let sharing = reason_to_isolate.map_or_else(|| Sharing::new(&mail), Err);
-        Ok(Self { sharing, mail })
+        Ok(Self { sharing, mail, atlas: Atlas::default() })
     }
 
     /// Why each rank has a process of its own, if it has.
@@ -112,6 +117,14 @@ impl Ranks {
         }
         self.mail.collect_all_output();
         self.mail.console.finish()
+    }
+
+    /// A rank that has been overtaken may have protected pages in order to watch them. This file ignores that.
+    #[cold]
+    fn memory_while_running(&self, rank: u32) -> Option<File> {
+        let path =
+            self.mail.is_running(rank).then(|| format!("/proc/{}/mem", self.mail.process(rank)))?;
+        File::options().read(true).write(true).open(path).ok()
     }
 
     /// `sharing`, if the rank's memory is ours.
@@ -167,6 +180,28 @@ impl Host for Ranks {
         stalls::has_live_threads(self.mail.process(rank))
     }
 
+    fn is_undisturbed(&self, rank: u32) -> bool {
+        let process = self.mail.process(rank);
+        process == 0 || !self.mail.needs_process(rank) && stalls::is_undisturbed(process)
+    }
+
+    fn mapping(&self, Place { rank, address }: Place) -> Option<Mapping> {
+        let Some(sharing) = self.near(rank) else {
+            return self.atlas.find(self.mail.process(rank), address);
+        };
+        let (ours, shift) = (std::process::id() as i32, sharing.distance_from_first(address));
+        let own = self.atlas.find(ours, address)?;
+        // Only the first image is sure to be made of the files themselves.
+        let Some(first) = self.atlas.find(ours, address - shift) else { return Some(own) };
+        let start = own.range.start.max(first.range.start + shift);
+        Some(Mapping {
+            range: start..own.range.end.min(first.range.end + shift),
+            offset: first.offset + (start - shift - first.range.start),
+            path: first.path,
+            ..own
+        })
+    }
+
     fn directory(&self, rank: u32) -> PathBuf {
         std::fs::read_link(format!("/proc/{}/cwd", self.mail.process(rank))).unwrap_or_default()
     }
@@ -187,6 +222,10 @@ impl Host for Ranks {
             }
             None => remote::read(self.mail.process(from.rank), from.address, to),
         };
+        let is_done = is_done
+            || self
+                .memory_while_running(from.rank)
+                .is_some_and(|memory| memory.read_exact_at(to, from.address).is_ok());
         is_done.then_some(()).ok_or(BadAddress(from))
     }
 
@@ -195,6 +234,10 @@ impl Host for Ranks {
             Some(sharing) => sharing.copy(from.as_ptr() as u64, to.address, from.len()),
             None => remote::write(self.mail.process(to.rank), to.address, from),
         };
+        let is_done = is_done
+            || self
+                .memory_while_running(to.rank)
+                .is_some_and(|memory| memory.write_all_at(from, to.address).is_ok());
         is_done.then_some(()).ok_or(BadAddress(to))
     }
 

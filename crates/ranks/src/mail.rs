@@ -105,6 +105,10 @@ impl Mail {
         self.ranks[rank as usize].state.get() == State::Waiting
     }
 
+    pub(crate) fn is_running(&self, rank: u32) -> bool {
+        self.ranks[rank as usize].state.get() == State::Running
+    }
+
     /// For a process that was started elsewhere, and waits for a reply.
     pub(crate) fn adopt(&self, rank: u32, process: i32) {
         self.processes.mailboxes[rank as usize].process.store(process, Relaxed);

@@ -8,6 +8,7 @@ pub(crate) struct Mapping {
     pub(crate) range: Range<usize>,
     /// Such as `r-xp`.
     pub(crate) access: String,
+    pub(crate) offset: u64,
     /// Empty for anonymous memory.
     pub(crate) path: String,
 }
@@ -18,7 +19,8 @@ pub(crate) fn of(process: impl Display) -> io::Result<Vec<Mapping>> {
         let (start, end) = fields[0].split_once('-')?;
         let [start, end] = [start, end].map(|address| usize::from_str_radix(address, 16).ok());
         let path = fields.get(5).unwrap_or(&"").trim_start().into();
-        Some(Mapping { range: start?..end?, access: (*fields.get(1)?).into(), path })
+        let offset = u64::from_str_radix(fields.get(2)?, 16).ok()?;
+        Some(Mapping { range: start?..end?, access: fields[1].into(), offset, path })
     };
     let text = fs::read(format!("/proc/{process}/maps"))?;
     Ok(String::from_utf8_lossy(&text).lines().filter_map(parse).collect())

@@ -33,8 +33,7 @@ pub(crate) fn shares_memory(process: i32, others: impl Iterator<Item = i32>) -> 
 
 /// Whether the process sleeps in the kernel, and not for its threads, its children or the user.
 pub(crate) fn is_blocked(process: i32) -> bool {
-    let status = fs::read(format!("/proc/{process}/status")).unwrap_or_default();
-    let status = String::from_utf8_lossy(&status);
+    let status = status_of(process);
     field(&status, "State") == Some("S")
         && field(&status, "Threads") == Some("1")
         && field(&status, "TracerPid") == Some("0")
@@ -61,4 +60,42 @@ pub(crate) fn has_live_threads(process: i32) -> bool {
     let (calls, futex) = (of_each_thread(process, "syscall"), libc::SYS_futex.to_string());
     let is_at_rest = |call: &String| matches!(call.split(' ').collect::<Vec<_>>()[..], [number, _, _, _, "0x0", ..] if number == futex);
     calls.len() > 1 && !calls.iter().all(is_at_rest)
+}
+
+/// Whether nothing but its present thread can run, unless that makes a system call or the run is ended.
+pub(crate) fn is_undisturbed(process: i32) -> bool {
+    use libc::{SIGHUP, SIGINT, SIGTERM};
+    let status = status_of(process);
+    // Threads spin for a while before they sleep.
+    let others_rest = |_| {
+        let is_quiet = !has_live_threads(process);
+        if !is_quiet {
+            std::thread::sleep(std::time::Duration::from_micros(100));
+        }
+        is_quiet
+    };
+    field(&status, "TracerPid") == Some("0")
+        && handles_only_crashes(&status, &[SIGHUP, SIGINT, SIGTERM])
+        && (field(&status, "Threads") == Some("1") || (0..5).any(others_rest))
+}
+
+pub(crate) fn status_of(process: i32) -> String {
+    String::from_utf8_lossy(&fs::read(format!("/proc/{process}/status")).unwrap_or_default()).into()
+}
+
+/// Whether a process's handlers only report a crash, as gfortran's do, but for those of `others`.
+pub(crate) fn handles_only_crashes(status: &str, others: &[i32]) -> bool {
+    use libc::*;
+    let crashes = [
+        SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGQUIT, SIGSEGV, SIGSTKFLT, SIGSYS, SIGTRAP, SIGXCPU,
+        SIGXFSZ,
+    ];
+    // The C library keeps two for its threads.
+    let harmless = crashes
+        .iter()
+        .chain(&[32, 33])
+        .chain(others)
+        .fold(0, |mask, signal| mask | 1 << (signal - 1));
+    let handled = field(status, "SigCgt").and_then(|mask| u64::from_str_radix(mask, 16).ok());
+    handled.is_some_and(|handled| handled & !harmless == 0)
 }

@@ -1,5 +1,6 @@
 //! Results as people read them: text and pictures.
 
+pub mod check;
 pub mod graph;
 pub mod machine;
 pub mod sim;

@@ -1,5 +1,6 @@
-//! One simulated run: its ranks, MPI and the platform put together.
+//! A simulated or checked run: its ranks, MPI and the platform put together.
 
+pub mod check;
 mod timeline;
 mod traces;
 
@@ -8,7 +9,9 @@ use std::sync::Arc;
 
 use raddle_mpi::{Algorithms, Observer, Progress, Settings, Source};
 pub use raddle_mpi::{Failure, Outcome, Split};
+use raddle_mpi_check::{Checker, Trial};
 use raddle_platform::Cluster;
+use raddle_rank_link::CHECK_VARIABLE;
 pub use raddle_ranks::Program;
 use raddle_ranks::Ranks;
 pub use timeline::{Arrow, Slice, Timeline};
@@ -61,6 +64,14 @@ fn keep<T>(value: T) -> &'static T {
 impl Simulation {
     /// The caller must have no other threads, and must start no programs afterwards.
     pub fn run(self, warn: &dyn Fn(String)) -> Result<Run, String> {
+        self.run_with(None, warn).map(|(run, _)| run)
+    }
+
+    fn run_with(
+        self,
+        checks: Option<raddle_mpi_check::Settings>,
+        warn: &dyn Fn(String),
+    ) -> Result<(Run, Option<Trial>), String> {
         let Self { subject, cluster, counts_computation, keeps_timeline, trace } = self;
         let mut algorithms = Algorithms::default();
         cluster
@@ -84,7 +95,7 @@ impl Simulation {
                 (Computation::Measured(least, most), Some(factors))
             }
         };
-        if counts_computation {
+        if counts_computation && checks.is_none() {
             warn_of_crowds(&cluster, warn);
         }
         let hosts: Vec<String> =
@@ -94,7 +105,11 @@ impl Simulation {
         let progress = keep(Progress::default());
         let (source, ranks, folded_from) = match subject {
             Subject::Trace(trace) => (Source::Script(keep(trace)), None, None),
-            Subject::Program { program, isolates_ranks } => {
+            Subject::Program { mut program, isolates_ranks } => {
+                program.environment.retain(|(name, _)| name != CHECK_VARIABLE);
+                program
+                    .environment
+                    .extend(checks.is_some().then(|| (CHECK_VARIABLE.into(), "1".into())));
                 let (folded_from, reason) =
                     (program.folds_from, isolates_ranks.then(|| "--isolate was given".into()));
                 let shown = Arc::new(move || format!("{:.6} s simulated", progress.seconds()));
@@ -110,12 +125,21 @@ impl Simulation {
         });
         let writer = writer.transpose()?.map(keep);
         let timeline = keeps_timeline.then(|| keep(timeline::Recorder::new(hosts.len())));
-        let observers: Vec<_> =
-            [timeline.map(|one| one as &dyn Observer), writer.map(|one| one as _)]
-                .into_iter()
-                .flatten()
-                .collect();
-        let observer = (!observers.is_empty()).then(|| keep(observers) as &dyn Observer);
+        let checker =
+            ranks.zip(checks).map(|(ranks, checks)| keep(Checker::new(ranks, hosts.len(), checks)));
+        let observers: Vec<_> = [
+            timeline.map(|one| one as &dyn Observer),
+            writer.map(|one| one as _),
+            checker.map(|one| one as _),
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
+        let observer = if observers.len() > 1 {
+            Some(keep(observers) as &dyn Observer)
+        } else {
+            observers.first().copied()
+        };
         let warn = Box::new(move |warning| {
             ranks.iter().for_each(|ranks| ranks.say(&format!("raddle: {warning}\n")))
         });
@@ -123,9 +147,10 @@ impl Simulation {
             source,
             Settings { cluster, compute_factors, algorithms, observer, progress, warn },
         );
+        let trial = checker.map(|checker| checker.finish(&outcome));
         let lost_output = ranks.and_then(|ranks| ranks.finish(outcome.failure.is_some()).err());
         let lost_trace = writer.and_then(|writer| writer.finish(outcome.failure.is_none()).err());
-        Ok(Run {
+        let run = Run {
             timeline: timeline.map(|timeline| timeline.finish(outcome.seconds)),
             outcome,
             platform: name,
@@ -139,7 +164,8 @@ impl Simulation {
                 .into_iter()
                 .chain(lost_trace)
                 .collect(),
-        })
+        };
+        Ok((run, trial))
     }
 }
 

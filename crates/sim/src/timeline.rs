@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use raddle_mpi::Observer;
+use raddle_mpi::{Caller, Observer};
 use raddle_mpi_table::Function;
 
 /// Viewers cannot open much more. What comes later is left out.
@@ -80,7 +80,8 @@ impl Recorder {
 }
 
 impl Observer for Recorder {
-    fn enter(&self, rank: u32, function: Function, _: &[u64], time: f64) {
+    fn enter(&self, Caller { rank, function, .. }: Caller, _: u64, time: f64) {
+        let function = function.expect("it is a call");
         use Function::{Improbe, Iprobe, Test, Testall, Testany, Testsome};
         let State { timeline, lanes, .. } = &mut *self.0.borrow_mut();
         let (lane, is_poll) = (
@@ -107,7 +108,7 @@ impl Observer for Recorder {
         lane.open.push(lane.last);
     }
 
-    fn leave(&self, rank: u32, _: Function, time: f64) {
+    fn leave(&self, Caller { rank, .. }: Caller, time: f64) {
         let State { timeline, lanes, .. } = &mut *self.0.borrow_mut();
         if let Some(slice) = lanes[rank as usize].open.pop().flatten() {
             timeline.slices[slice].end = time;

@@ -78,6 +78,7 @@ fn among_all(
     comm: Comm,
 ) -> Result<Plan> {
     let received = received.1.at(rank, comm.peer_count(), received.0)?;
+    let is_in_place = sent.0 == IN_PLACE;
     let sent = match sent {
         (IN_PLACE, One(..)) if !comm.is_inter() => Blocks::One(received.of(comm.rank)?),
         (IN_PLACE, _) if !comm.is_inter() => received.clone(),
@@ -88,7 +89,7 @@ fn among_all(
         }
     };
     let mut plan = Plan::new(rank, pattern, comm);
-    (plan.sent, plan.received) = (Some(sent), Some(received));
+    (plan.sent, plan.received, plan.is_in_place) = (Some(sent), Some(received), is_in_place);
     Ok(plan)
 }
 
@@ -249,6 +250,7 @@ fn reducing(
         && sent != Some(0)
         && operand.as_ref().is_some_and(|operand| operand.bytes > 0);
     ensure!(!is_aliased, ERR_BUFFER, "the two buffers are the same; use MPI_IN_PLACE");
+    plan.is_in_place = sent == Some(IN_PLACE);
     (plan.sent, plan.reduction) = (operand.map(Blocks::One), Some(reduction));
     Ok(plan)
 }
@@ -314,7 +316,7 @@ pub(crate) fn reduce_scatter(
         sent,
         buffer,
         Reduction::new(rank, total, datatype, op)?,
-        Blocks::Listed(blocks),
+        Blocks::Listed(blocks.into()),
         comm,
     )
 }

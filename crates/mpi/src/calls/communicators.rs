@@ -27,7 +27,7 @@ impl Rank {
         let mut comm = comm::Comm::new(context, seat);
         (comm.topology, comm.handler) = (topology, parent.handler.clone());
         let comm = Rc::new(comm);
-        comm.handle.set(self.objects().comms.insert(comm.clone())?);
+        comm.handle.set(self.register(Object::Comm, |all| &mut all.comms, comm.clone())?);
         Ok(Some(comm))
     }
 
@@ -47,7 +47,7 @@ impl Rank {
         let outcome = self.copy_attributes(&comm.bearer(), &copy.bearer()).await;
         if outcome.is_err() {
             let _ = self.delete_attributes(&copy.bearer()).await;
-            self.objects().comms.remove(copy.handle.get());
+            self.unregister(|all| &mut all.comms, copy.handle.get());
         }
         self.give_comm(outcome.is_ok().then_some(copy), new).and(outcome)
     }
@@ -287,7 +287,7 @@ pub(crate) async fn comm_free(rank: &Rank, freed: Handle) -> Result {
         rank.delete_attributes(&comm.bearer()).await
     };
     outcome.await.map_err(|error| error.on(Some(comm.clone())))?;
-    rank.objects().comms.remove(handle);
+    rank.unregister(|all| &mut all.comms, handle);
     rank.objects().attached.remove(&handle);
     rank.set(freed, COMM_NULL)
 }

@@ -8,9 +8,9 @@ use super::{Handle, Int, Special, StatusPointer};
 use crate::arguments::natural;
 use crate::errors::Result;
 use crate::handles::Kind;
-use crate::observer::Event;
+use crate::observer::{Blame, Event};
 use crate::rank::{Park, Rank};
-use crate::traffic::{Request, Role, Stage, Status};
+use crate::traffic::{Envelope, Request, Role, Stage, Status};
 
 /// The requests of one call.
 struct List {
@@ -37,15 +37,15 @@ impl List {
     }
 }
 
-fn conclusion(number: u32, request: &Request) -> Event {
+pub(super) fn conclusion(number: u32, request: &Request) -> Event<'static> {
     let Status { source, tag, bytes, is_cancelled, .. } = request.status;
     match &request.comm {
-        _ if is_cancelled => Event::Other("a cancelled message"),
+        _ if is_cancelled => Event::Cancelled { request: number },
         Some(comm) if request.role == Role::Receive && source != PROC_NULL => {
-            let channel = (comm.context.number, tag);
-            Event::Received { request: number, peer: comm.member(source as u32), channel, bytes }
+            let envelope = Envelope { context: comm.context.number, source, tag };
+            Event::Received { request: number, peer: comm.member(source as u32), envelope, bytes }
         }
-        _ => Event::Sent { request: number },
+        _ => Event::Finished { request: number },
     }
 }
 
@@ -57,9 +57,10 @@ impl Rank {
                 request.owner == self.id && !request.is_freed && request.comm.is_some()
             })
         };
-        let number = Kind::<REQUEST_NULL>::number(handle).filter(is_ours);
-        number.ok_or_else(|| {
+        let number = Kind::<REQUEST_NULL>::number(handle);
+        number.filter(is_ours).ok_or_else(|| {
             error!(ERR_REQUEST, "the request is null, has completed, or is not a request")
+                .blaming(number.map_or(Blame::Call, Blame::Request))
         })
     }
 
@@ -76,6 +77,13 @@ impl Rank {
     #[inline(always)]
     pub(crate) fn wait_for(&self, requests: impl IntoIterator<Item = u32>) -> Park {
         Park(self.traffic().block_on(self.strand, requests, u32::MAX))
+    }
+
+    #[inline(always)]
+    fn tell_of_awaiting(&self, requests: impl IntoIterator<Item = u32>) {
+        if self.world.observer.is_some() {
+            requests.into_iter().for_each(|request| self.notice(|| Event::Awaiting { request }));
+        }
     }
 
     async fn wait_for_one_of(&self, list: &List) {
@@ -98,6 +106,7 @@ impl Rank {
         let mut traffic = self.traffic();
         let request = &mut traffic.requests[number];
         if request.stage == Stage::Inactive {
+            self.notice(|| Event::FoundInactive { request: number });
             return self.set_empty_status(pointer);
         }
         let outcome = self.report(request, pointer, true);
@@ -106,7 +115,7 @@ impl Rank {
         self.note_progress();
         request.stage = Stage::Inactive;
         if !request.is_persistent {
-            traffic.requests.remove(number);
+            traffic.requests.retire(number, self.world.steering.is_some());
         }
         outcome
     }
@@ -128,8 +137,9 @@ impl Rank {
     /// Reports a request that is not pending, and leaves it as it is.
     fn look_at(&self, handle: u32, pointer: StatusPointer) -> Result {
         let (number, traffic) = (self.nullable_request(handle)?, self.traffic());
-        match number.map(|number| &traffic.requests[number]) {
-            Some(request) if request.stage == Stage::Complete => {
+        match number.map(|number| (number, &traffic.requests[number])) {
+            Some((number, request)) if request.stage == Stage::Complete => {
+                self.notice(|| Event::Seen { request: number });
                 self.report(request, pointer, false)
             }
             _ => self.set_empty_status(pointer),
@@ -244,7 +254,9 @@ impl Rank {
 #[inline(always)]
 pub(crate) async fn wait(rank: &Rank, request: Handle, status: StatusPointer) -> Result {
     let handle = rank.get(request)?;
-    rank.wait_for(rank.nullable_request(handle)?).await;
+    let number = rank.nullable_request(handle)?;
+    rank.tell_of_awaiting(number);
+    rank.wait_for(number).await;
     rank.conclude_one(handle, request, status)
 }
 
@@ -256,6 +268,7 @@ pub(crate) async fn waitall(
     statuses: StatusPointer,
 ) -> Result {
     let list = rank.list(count, requests)?;
+    rank.tell_of_awaiting(list.numbers());
     rank.wait_for(list.numbers()).await;
     rank.conclude_all(list, statuses)
 }
@@ -362,6 +375,10 @@ pub(crate) async fn cancel(rank: &Rank, request: Handle) -> Result {
 
 pub(crate) fn request_free(rank: &Rank, request: Handle) -> Result {
     let number = rank.existing_request(rank.get(request)?)?;
+    if rank.traffic().requests[number].status.is_cancelled {
+        rank.notice(|| Event::Cancelled { request: number });
+    }
+    rank.notice(|| Event::Dropped { request: number });
     if rank.traffic().requests[number].stage == Stage::Pending {
         rank.traffic().requests[number].is_freed = true;
     } else {

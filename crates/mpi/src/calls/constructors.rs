@@ -1,5 +1,6 @@
 //! Making derived datatypes.
 
+use raddle_mpi_table::handles::Object;
 use std::cell::Cell;
 use std::rc::Rc;
 
@@ -69,11 +70,11 @@ impl Rank {
                 Addresses(values) => recipe.addresses.extend(values),
             }
         }
-        self.objects().types.insert(Rc::new(Derived {
-            layout: Rc::new(layout),
-            recipe,
-            is_committed: Cell::new(false),
-        }))
+        self.register(
+            Object::Datatype,
+            |all| &mut all.types,
+            Rc::new(Derived { layout: Rc::new(layout), recipe, is_committed: Cell::new(false) }),
+        )
     }
 
     /// The first of `kinds` that has the precision and the range.

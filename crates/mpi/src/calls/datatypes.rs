@@ -3,6 +3,7 @@
 use raddle_mpi_table::constants::*;
 use raddle_mpi_table::datatypes::{PREDEFINED, Predefined, named};
 use raddle_mpi_table::handles::DATATYPE_NULL;
+use raddle_mpi_table::handles::Object;
 
 use super::{Handle, Int, Long};
 use crate::arguments::Argument;
@@ -14,7 +15,9 @@ impl Rank {
     /// One that the program must free, unless the datatype is predefined.
     pub(super) fn new_handle_of(&self, datatype: &Type) -> Result<u32> {
         let derived = datatype.derived.clone().filter(|_| !datatype.is_permanent());
-        derived.map_or(Ok(datatype.handle), |derived| self.objects().types.insert(derived))
+        derived.map_or(Ok(datatype.handle), |derived| {
+            self.register(Object::Datatype, |all| &mut all.types, derived)
+        })
     }
 }
 
@@ -59,7 +62,7 @@ pub(crate) async fn type_free(rank: &Rank, datatype: Handle) -> Result {
         rank.delete_attributes(&rank.type_bearer(handle)).await?;
         rank.objects().type_labels.remove(&handle);
     }
-    rank.objects().types.remove(handle);
+    rank.unregister(|all| &mut all.types, handle);
     rank.set(datatype, DATATYPE_NULL)
 }
 

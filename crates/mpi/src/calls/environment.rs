@@ -6,6 +6,7 @@ use raddle_mpi_table::handles::{COMM_SELF, COMM_WORLD, INFO_NULL};
 
 use super::{Handle, Int, Long, Text};
 use crate::errors::{Error, Result};
+use crate::observer::Event;
 use crate::rank::{Park, Phase, Rank};
 use crate::traffic::Block;
 
@@ -20,6 +21,8 @@ pub(crate) async fn init(rank: &Rank, _: u64, _: u64) -> Result {
     ensure!(rank.phase.get() == Phase::Starting, ERR_OTHER, "MPI is initialised already");
     rank.main().has_used_mpi.set(true);
     rank.enter_phase(Phase::Initialized);
+    let thread_level = if rank.has_objects() { rank.objects().thread_level } else { THREAD_SINGLE };
+    rank.notice(|| Event::Initialized { thread_level });
     Ok(())
 }
 

@@ -10,6 +10,7 @@ use crate::buffer::Buffer;
 use crate::collectives::Steps;
 use crate::comm::Lane;
 use crate::errors::Result;
+use crate::observer::WindowStep;
 use crate::polling::LEAST_STEP;
 use crate::rank::{Park, Rank};
 use crate::traffic::Stage;
@@ -57,13 +58,26 @@ impl Window {
         Ok(())
     }
 
+    fn member(&self, target: Option<u32>) -> Option<u32> {
+        target.map(|target| self.comm.member(target))
+    }
+
+    async fn flush_locked(&self, rank: &Rank, target: Option<u32>) -> Result {
+        let is_local =
+            matches!(rank.called(), Function::Win_flush_local | Function::Win_flush_local_all);
+        self.settle(rank, target.map_or(0..self.comm.size, |target| target..target + 1), !is_local)
+            .await?;
+        self.tell(rank, || WindowStep::Flushed { target: self.member(target), is_local });
+        Ok(())
+    }
+
     fn signals<'a>(&'a self, rank: &'a Rank, tag: i32) -> Steps<'a> {
         Steps::new(rank, &self.comm, Lane::Leaders, tag)
     }
 
     async fn await_signals(&self, rank: &Rank, requests: &[u32]) {
         rank.wait_for(requests.iter().copied()).await;
-        requests.iter().for_each(|&request| _ = self.signals(rank, POSTED).conclude(request));
+        requests.iter().for_each(|&request| self.signals(rank, POSTED).conclude(request));
         rank.catch_up().await;
     }
 
@@ -106,7 +120,9 @@ impl Window {
         if target.is_none_or(|target| target == self.comm.rank) {
             rank.world.host.expect_spinning(rank.id, false);
         }
+        let locked = || WindowStep::Locked { target: self.member(target), is_exclusive };
         if assertion == MODE_NOCHECK {
+            self.tell(rank, locked);
             return Ok(false);
         }
         if let Some(target) = target.filter(|&target| target != self.comm.rank) {
@@ -115,6 +131,7 @@ impl Window {
         }
         let is_granted = self.shared.locks.borrow_mut().acquire(rank, target, is_exclusive);
         Park(!is_granted).await;
+        self.tell(rank, locked);
         Ok(true)
     }
 
@@ -123,6 +140,7 @@ impl Window {
             was_taken.ok_or_else(|| error!(ERR_RMA_SYNC, "the window is not locked that way"))?;
         self.settle(rank, target.map_or(0..self.comm.size, |target| target..target + 1), true)
             .await?;
+        self.tell(rank, || WindowStep::Unlocked { target: self.member(target) });
         if was_taken {
             self.shared.locks.borrow_mut().release(rank, target);
         }
@@ -139,6 +157,7 @@ pub(crate) async fn win_fence(rank: &Rank, assertion: i32, window: Win) -> Resul
     );
     window.drain(rank).await?;
     window.epochs.borrow_mut().is_fenced = assertion & MODE_NOSUCCEED == 0;
+    window.tell(rank, || WindowStep::Fence { assertion });
     rank.synchronize(Function::Win_fence, &window.comm).await
 }
 
@@ -151,6 +170,7 @@ pub(crate) async fn win_post(rank: &Rank, origins: Group, assertion: i32, window
         .map(|&origin| window.signals(rank, COMPLETED).post_receive(origin, Buffer::default()));
     window.epochs.borrow_mut().posted = Some(ends.collect::<Result<_>>()?);
     rank.note_progress();
+    window.tell(rank, || WindowStep::Posted);
     for origin in origins.into_iter().filter(|_| assertion & MODE_NOCHECK == 0) {
         window.signals(rank, POSTED).signal(origin).await?;
     }
@@ -182,6 +202,8 @@ pub(crate) async fn win_complete(rank: &Rank, window: Win) -> Result {
     rank.note_progress();
     window.await_signals(rank, &started.values().flatten().copied().collect::<Vec<_>>()).await;
     window.drain(rank).await?;
+    let targets: Vec<u32> = started.keys().map(|&target| window.comm.member(target)).collect();
+    window.tell(rank, || WindowStep::Completed { targets: &targets });
     for target in started.into_keys() {
         window.signals(rank, COMPLETED).signal(target).await?;
     }
@@ -197,6 +219,7 @@ pub(crate) async fn win_wait(rank: &Rank, window: Win) -> Result {
         )
         .await;
     rank.note_progress();
+    window.tell(rank, || WindowStep::Waited);
     Ok(())
 }
 
@@ -248,14 +271,16 @@ pub(crate) async fn win_unlock_all(rank: &Rank, window: Win) -> Result {
 pub(crate) async fn win_flush(rank: &Rank, target: i32, window: Win) -> Result {
     let Some(target) = window.target(target)? else { return Ok(()) };
     ensure!(window.is_locked(Some(target)), ERR_RMA_SYNC, "rank {target} is not locked");
-    window.settle(rank, target..target + 1, rank.called() == Function::Win_flush).await
+    window.flush_locked(rank, Some(target)).await
 }
 
 pub(crate) async fn win_flush_all(rank: &Rank, window: Win) -> Result {
     ensure!(window.is_locked(None), ERR_RMA_SYNC, "the window is not locked");
-    window.settle(rank, 0..window.comm.size, rank.called() == Function::Win_flush_all).await
+    window.flush_locked(rank, None).await
 }
 
 pub(crate) async fn win_sync(rank: &Rank, window: Win) -> Result {
-    window.settle(rank, 0..0, false).await
+    window.settle(rank, 0..0, false).await?;
+    window.tell(rank, || WindowStep::Synced);
+    Ok(())
 }

@@ -11,6 +11,7 @@ use super::{File, Handle, StatusPointer};
 use crate::arguments::natural;
 use crate::collectives::{Part, Steps};
 use crate::errors::Result;
+use crate::observer::Event;
 use crate::rank::Rank;
 use crate::traffic::Status;
 use crate::types::Type;
@@ -93,7 +94,11 @@ impl Rank {
             self.catch_up().await;
             self.synchronize(Function::File_write_all, &file.comm).await?;
         }
-        Ok(Status { bytes: moved?, ..Status::EMPTY })
+        let bytes = moved?;
+        // The request of a nonblocking access is the next to be made.
+        let request = || is("File_i").then(|| self.traffic().requests.next_number());
+        self.notice(|| Event::Using { request: request(), buffer: &buffer, writes: !writes });
+        Ok(Status { bytes, ..Status::EMPTY })
     }
 }
 

@@ -167,7 +167,7 @@ pub(crate) async fn file_open(
         is_atomic: Cell::new(false),
         split: Cell::new(None),
     };
-    comm.handle.set(rank.objects().files.insert(Rc::new(file))?);
+    comm.handle.set(rank.register(Object::File, |all| &mut all.files, Rc::new(file))?);
     rank.set(new, comm.handle.get())
 }
 
@@ -181,7 +181,7 @@ pub(crate) async fn file_close(rank: &Rank, closed: Handle) -> Result {
         }
     };
     let outcome = rank.together(&file.comm, remove).await;
-    rank.objects().files.remove(file.comm.handle.get());
+    rank.unregister(|all| &mut all.files, file.comm.handle.get());
     rank.set(closed, FILE_NULL).and(outcome.map(drop))
 }
 

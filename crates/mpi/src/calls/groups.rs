@@ -1,7 +1,7 @@
 //! The functions for groups.
 
 use raddle_mpi_table::constants::{PROC_NULL, UNDEFINED};
-use raddle_mpi_table::handles::{GROUP_EMPTY, GROUP_NULL};
+use raddle_mpi_table::handles::{GROUP_EMPTY, GROUP_NULL, Object};
 
 use super::{Comm, Group, Handle, Int};
 use crate::arguments::{Argument, Pointer, natural};
@@ -15,7 +15,7 @@ impl Rank {
         let handle = if group.members.is_empty() {
             GROUP_EMPTY
         } else {
-            self.objects().groups.insert(group)?
+            self.register(Object::Group, |all| &mut all.groups, group)?
         };
         self.set(new, handle)
     }
@@ -169,6 +169,6 @@ pub(crate) fn group_range_excl(
 pub(crate) fn group_free(rank: &Rank, group: Handle) -> Result {
     let handle = rank.get(group)?;
     Group::from_word(handle.into(), rank)?;
-    rank.objects().groups.remove(handle);
+    rank.unregister(|all| &mut all.groups, handle);
     rank.set(group, GROUP_NULL)
 }

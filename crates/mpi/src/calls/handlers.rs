@@ -7,6 +7,7 @@ use raddle_mpi_table::handles::*;
 use super::{Comm, Handle, Int, Text};
 use crate::arguments::Pointer;
 use crate::errors::{Convention, Error, Handler, Result};
+use crate::observer::Blame;
 use crate::rank::Rank;
 
 /// The codes of refused functions count from here.
@@ -131,7 +132,8 @@ pub(crate) fn errhandler_free(rank: &Rank, handler: Handle) -> Result {
 }
 
 pub(crate) async fn call_errhandler(rank: &Rank, comm: Comm, code: i32) -> Result {
-    rank.raise(Error::new(code, format_args!("the program raised an error")), Some(comm)).await;
+    let error = Error::new(code, format_args!("the program raised an error"));
+    rank.raise(error.blaming(Blame::Nobody), Some(comm)).await;
     Ok(())
 }
 

@@ -126,14 +126,14 @@ pub(crate) fn info_create(rank: &Rank, info: Handle) -> Result {
 }
 
 pub(crate) fn info_dup(rank: &Rank, info: Rc<Info>, copy: Handle) -> Result {
-    let handle = rank.objects().infos.insert(Rc::new(Info::clone(&info)))?;
+    let handle = rank.register(Object::Info, |all| &mut all.infos, Rc::new(Info::clone(&info)))?;
     rank.set(copy, handle)
 }
 
 pub(crate) fn info_free(rank: &Rank, info: Handle) -> Result {
     let handle = rank.get(info)?;
     ensure!(
-        rank.objects().infos.remove(handle).is_some(),
+        rank.unregister(|all| &mut all.infos, handle).is_some(),
         ERR_INFO,
         "the info object is null, or has been freed"
     );

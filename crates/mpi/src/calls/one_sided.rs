@@ -3,8 +3,8 @@
 use raddle_mpi_table::handles::{NO_OP, REPLACE};
 
 use super::{Handle, Win};
-use crate::buffer::Buffer;
 use crate::errors::Result;
+use crate::observer::{self, Effect, WindowStep};
 use crate::rank::Rank;
 use crate::traffic::{Mode, Request, Stage};
 
@@ -29,6 +29,7 @@ impl Rank {
         };
         let (sent, fetched) =
             (local(access.sent.filter(|_| access.op != Some(NO_OP)))?, local(access.fetched)?);
+        let compared = local(access.expected.map(|address| (address, 1, there.2)))?;
         let target = window.target(target)?;
         let request = access.request.map(|handle| {
             let done = Request {
@@ -40,14 +41,23 @@ impl Rank {
         if let Some(target) = target {
             let remote = window.reach(self, target, there.0 as i64, there.1, there.2)?;
             window.enter(self, target).await?;
-            self.move_data(
-                window.comm.member(target),
-                &remote,
-                there.2,
-                sent.as_ref(),
-                fetched.as_ref(),
-                &access,
-            )?;
+            let effect = match (access.op, &compared) {
+                (None, None) if sent.is_none() => Effect::Read,
+                (None, None) => Effect::Write,
+                (op, _) => Effect::Atomic(op.unwrap_or(REPLACE)),
+            };
+            let data = observer::Access {
+                target: window.comm.member(target),
+                remote: &remote,
+                effect,
+                sent: sent.as_ref(),
+                compared: compared.as_ref(),
+                fetched: fetched.as_ref(),
+                request: request.map(|request| request.0),
+                is_locked: self.world.observer.is_some() && window.is_locked(Some(target)),
+            };
+            window.tell(self, || WindowStep::Access(data));
+            self.move_data(data, there.2)?;
             let (bytes, answer) =
                 (sent.map_or(0, |sent| sent.bytes), fetched.map(|_| remote.bytes));
             if target != window.comm.rank {
@@ -63,15 +73,8 @@ impl Rank {
         request.map_or(Ok(()), |(number, handle)| self.give_request(number, handle))
     }
 
-    fn move_data(
-        &self,
-        target: u32,
-        remote: &Buffer,
-        datatype: u32,
-        sent: Option<&Buffer>,
-        fetched: Option<&Buffer>,
-        access: &Access,
-    ) -> Result {
+    fn move_data(&self, access: observer::Access, datatype: u32) -> Result {
+        let observer::Access { target, remote, sent, compared, fetched, .. } = access;
         let host = self.world.host;
         ensure!(
             sent.is_none_or(|sent| sent.bytes <= remote.bytes),
@@ -83,9 +86,9 @@ impl Rank {
             ERR_TYPE,
             "the origin has less room than the target has data"
         );
-        let kernel = match access.op {
-            None | Some(REPLACE | NO_OP) => None,
-            Some(op) => Some(
+        let kernel = match access.effect {
+            Effect::Read | Effect::Write | Effect::Atomic(REPLACE | NO_OP) => None,
+            Effect::Atomic(op) => Some(
                 self.kernel(op, &*self.committed(datatype)?)
                     .ok_or_else(|| error!(ERR_OP, "the operation is not a predefined one"))?,
             ),
@@ -98,10 +101,7 @@ impl Rank {
             (Some(sent), _, kernel) => {
                 let (old, mut new) = (remote.pack(host, target)?, self.pack(sent)?);
                 kernel.transpose()?.inspect(|kernel| kernel(&old, &mut new));
-                let expected = access
-                    .expected
-                    .map(|address| self.pack(&self.buffer(address, 1, datatype)?))
-                    .transpose()?;
+                let expected = compared.map(|compared| self.pack(compared)).transpose()?;
                 fetched.map_or(Ok(()), |fetched| self.unpack(fetched, &old))?;
                 if expected.is_none_or(|expected| expected == old) {
                     remote.write(host, target, &new)

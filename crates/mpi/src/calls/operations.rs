@@ -1,6 +1,6 @@
 //! The functions for operations.
 
-use raddle_mpi_table::handles::{MAX, NO_OP, OP_NULL, REPLACE};
+use raddle_mpi_table::handles::{MAX, NO_OP, OP_NULL, Object, REPLACE};
 
 use super::{Handle, Int};
 use crate::collectives::{Reduction, UserOperation};
@@ -20,7 +20,7 @@ pub(crate) fn op_create(rank: &Rank, function: u64, commutes: i32, op: Handle) -
     let most = if rank.is_large.get() { i64::MAX } else { i32::MAX.into() };
     let operation =
         UserOperation { function, commutes: commutes != 0, convention: Convention::C, most };
-    let handle = rank.objects().operations.insert(operation)?;
+    let handle = rank.register(Object::Op, |all| &mut all.operations, operation)?;
     rank.set(op, handle)
 }
 
@@ -47,7 +47,7 @@ pub(crate) fn op_set_intercepted(rank: &Rank, op: u32, function: u64) -> Result 
 pub(crate) fn op_free(rank: &Rank, op: Handle) -> Result {
     let handle = rank.get(op)?;
     rank.user_operation(handle)?;
-    rank.objects().operations.remove(handle);
+    rank.unregister(|all| &mut all.operations, handle);
     rank.set(op, OP_NULL)
 }
 

@@ -7,7 +7,7 @@ use raddle_mpi_table::constants::{ANY_SOURCE, ANY_TAG, PROC_NULL};
 use raddle_mpi_table::handles::REQUEST_NULL;
 use raddle_platform::{BySize, Overhead};
 
-use super::{Comm, Handle, Special, StatusPointer};
+use super::{Comm, Handle, Special, StatusPointer, conclusion};
 use crate::errors::Result;
 use crate::handles::Kind;
 use crate::observer::Event;
@@ -76,6 +76,7 @@ impl Rank {
 
     #[inline]
     pub(crate) fn give_request(&self, number: u32, request: Handle) -> Result {
+        self.notice(|| Event::Given { request: number });
         self.set(request, Kind::<REQUEST_NULL>::handle(number)?)
     }
 
@@ -170,11 +171,12 @@ impl Rank {
     /// `lane` is added to the context.
     #[inline]
     pub(super) fn post_receive(&self, traffic: &mut Traffic, number: u32, lane: u32) -> Result {
-        let Request { comm, peer, tag, .. } = &traffic.requests[number];
+        let Request { comm, peer, tag, buffer, .. } = &traffic.requests[number];
         let context = comm.as_ref().expect("it is the program's").context.number + lane;
         let envelope = Envelope { context, source: *peer, tag: *tag };
-        self.notice(|| Event::Receiving { request: number });
-        traffic.receive(self.id, envelope, number)
+        let steered = self.steered(envelope);
+        self.notice(|| Event::Receiving { request: number, pattern: Some(envelope), buffer });
+        traffic.receive(self.id, steered, number)
     }
 
     /// It sends its buffer, unless it is given the data.
@@ -194,12 +196,16 @@ impl Rank {
             unreachable!("it is a send")
         };
         self.notice(|| Event::Sending {
-            request: (mode != Mode::Buffered).then_some(number),
+            request: Some(number),
+            message: traffic.next_message(),
             peer: destination,
-            channel: (envelope.context, envelope.tag),
-            bytes: buffer.bytes,
+            envelope,
+            mode,
+            buffer: &buffer,
         });
-        let request = (!traffic.detaches(mode, buffer.bytes)).then_some(number);
+        let is_buffered = self.gets_buffering().filter(|_| mode == Mode::Standard);
+        let request =
+            (!is_buffered.unwrap_or(traffic.detaches(mode, buffer.bytes))).then_some(number);
         if request.is_none() {
             traffic.complete(number);
         }
@@ -210,7 +216,7 @@ impl Rank {
     #[inline(always)]
     fn forget_send(&self, request: u32) {
         self.traffic().requests.remove(request);
-        self.notice(|| Event::Sent { request });
+        self.notice(|| Event::Finished { request });
     }
 
     /// Starts both, and returns their numbers. If it `replaces` the data, that is put aside first.
@@ -237,6 +243,7 @@ impl Rank {
             rank.wait_for([send, receive]).await;
             rank.forget_send(send);
             let received = rank.traffic().requests.remove(receive);
+            rank.notice(|| conclusion(receive, &received));
             rank.traffic().requests[number].status = received.status;
             received.check_length()
         });

@@ -1,7 +1,7 @@
 //! Probes, and the receives of matched ones.
 
 use raddle_mpi_table::constants::PROC_NULL;
-use raddle_mpi_table::handles::{MESSAGE_NO_PROC, MESSAGE_NULL};
+use raddle_mpi_table::handles::{MESSAGE_NO_PROC, MESSAGE_NULL, Object};
 
 use super::{Comm, Handle, Int, StatusPointer, check_envelope};
 use crate::errors::Result;
@@ -25,7 +25,8 @@ impl Rank {
             return self.set_status(pointer, Status::FROM_NOBODY).map(|()| true);
         }
         let envelope = Envelope { context: comm.context.number, source: *source, tag: *tag };
-        let find = || self.traffic().probe(self.id, envelope, message.is_some());
+        let steered = self.steered(envelope);
+        let find = || self.traffic().probe(self.id, steered, message.is_some());
         let (number, status) = loop {
             let found = if blocks {
                 find()
@@ -41,8 +42,10 @@ impl Rank {
             }
             Park(true).await;
         };
+        self.notice(|| Event::Probed { message: number, pattern: envelope });
         if let Some(message) = message {
-            let handle = self.objects().matched.insert((number, comm.clone()))?;
+            let handle =
+                self.register(Object::Message, |all| &mut all.matched, (number, comm.clone()))?;
             self.set(message, handle)?;
         }
         self.set_status(pointer, status).map(|()| true)
@@ -56,7 +59,7 @@ impl Rank {
         message: Handle,
     ) -> Result<u32> {
         let (buffer, handle) = (self.buffer(address, count, datatype)?, self.get(message)?);
-        let matched = self.objects().matched.remove(handle);
+        let matched = self.unregister(|all| &mut all.matched, handle);
         ensure!(
             matched.is_some() || handle == MESSAGE_NO_PROC,
             ERR_REQUEST,
@@ -77,7 +80,11 @@ impl Rank {
         let request = traffic.requests.insert(Request { status: Status::FROM_NOBODY, ..request });
         match number {
             Some(number) => {
-                self.notice(|| Event::Receiving { request });
+                self.notice(|| Event::Receiving {
+                    request,
+                    pattern: None,
+                    buffer: &traffic.requests[request].buffer,
+                });
                 traffic.accept(number, request)?
             }
             None => traffic.complete(request),

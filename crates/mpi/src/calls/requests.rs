@@ -143,7 +143,7 @@ impl Rank {
         if let Some(Special::Generalized(callbacks)) = self.special(number) {
             self.make_due(&callbacks, None, true);
         }
-        self.traffic().requests.remove(number);
+        self.traffic().requests.retire(number, self.world.steering.is_some());
     }
 
     pub(crate) async fn run_due_callbacks(&self) -> Result {
@@ -237,6 +237,7 @@ pub(crate) async fn startall(rank: &Rank, count: i32, requests: Handle) -> Resul
             (request.stage, request.status) = (Stage::Pending, Status::EMPTY);
             request.comm.clone()
         };
+        rank.notice(|| Event::Started { request: number });
         let outcome = match rank.special(number) {
             Some(Special::Collective(plan)) => Box::pin(plan.start(rank, number)).await.map(drop),
             Some(Special::Partitioned(partitions)) => partitions.start(rank, number),

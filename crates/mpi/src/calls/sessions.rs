@@ -33,13 +33,13 @@ pub(crate) fn session_init(rank: &Rank, info: u32, handler: u32, new: Handle) ->
     rank.take_hints(&session, info)?;
     rank.main().has_used_mpi.set(true);
     rank.set_thread_level(THREAD_MULTIPLE);
-    session.handle.set(rank.objects().sessions.insert(session.clone())?);
+    session.handle.set(rank.register(Object::Session, |all| &mut all.sessions, session.clone())?);
     rank.set(new, session.handle.get())
 }
 
 pub(crate) async fn session_finalize(rank: &Rank, session: Handle) -> Result {
     let handle = rank.session(rank.get(session)?)?.handle.get();
-    rank.objects().sessions.remove(handle);
+    rank.unregister(|all| &mut all.sessions, handle);
     rank.objects().attached.remove(&handle);
     rank.set(session, SESSION_NULL)
 }

@@ -71,7 +71,7 @@ impl Rank {
             _ => unreachable!("no status is shorter"),
         };
         let bytes = u64::from(high as u32) << 32 | u64::from(low as u32);
-        Ok(Status { bytes, source, tag, is_cancelled: cancelled != 0, was_detached: false })
+        Ok(Status { bytes, source, tag, is_cancelled: cancelled != 0, ..Status::EMPTY })
     }
 
     /// The status of an array's entry.

@@ -11,7 +11,7 @@ use super::{Comm, Handle, Long, Win};
 use crate::arguments::Pointer;
 use crate::comm;
 use crate::errors::Result;
-use crate::observer::Event;
+use crate::observer::{Event, WindowStep};
 use crate::rank::Rank;
 use crate::windows::{Extent, Member, Segment, Shared, Window};
 
@@ -64,7 +64,10 @@ impl Rank {
             epochs,
             attribute_values: Cell::new(0),
         };
-        comm.handle.set(self.objects().windows.insert(Rc::new(window))?);
+        let memory = own.base..own.base.saturating_add(own.bytes);
+        window
+            .tell(self, || WindowStep::Exposed { memory, is_shared: flavor == WIN_FLAVOR_SHARED });
+        comm.handle.set(self.register(Object::Win, |all| &mut all.windows, Rc::new(window))?);
         self.set(new, comm.handle.get()).map(|()| own.base)
     }
 
@@ -174,16 +177,18 @@ pub(crate) fn win_shared_query(
     rank.set(base, extent.base)
 }
 
-pub(crate) fn win_attach(_: &Rank, window: Win, base: u64, bytes: i64) -> Result {
+pub(crate) fn win_attach(rank: &Rank, window: Win, base: u64, bytes: i64) -> Result {
     ensure!(window.flavor == WIN_FLAVOR_DYNAMIC, ERR_RMA_FLAVOR, "the window is not dynamic");
     let end = base.saturating_add(extent(base, bytes, 1)?.bytes);
     window.shared.members.borrow_mut()[window.comm.rank as usize].attached.insert(base, end);
+    window.tell(rank, || WindowStep::Exposed { memory: base..end, is_shared: false });
     Ok(())
 }
 
-pub(crate) fn win_detach(_: &Rank, window: Win, base: u64) -> Result {
+pub(crate) fn win_detach(rank: &Rank, window: Win, base: u64) -> Result {
     ensure!(window.flavor == WIN_FLAVOR_DYNAMIC, ERR_RMA_FLAVOR, "the window is not dynamic");
     window.shared.members.borrow_mut()[window.comm.rank as usize].attached.remove(&base);
+    window.tell(rank, || WindowStep::Detached { start: base });
     Ok(())
 }
 
@@ -201,6 +206,7 @@ pub(crate) async fn win_free(rank: &Rank, freed: Handle) -> Result {
         rank.synchronize(rank.called(), &window.comm).await
     };
     outcome.await.map_err(|error| error.on(Some(window.comm.clone())))?;
+    window.tell(rank, || WindowStep::Freed);
     match &window.segment {
         Some((segment, address)) if segment.memory.address_in(rank.id).is_none() => {
             rank.tell(tell::UNMAP, &[*address, segment.bytes()]).await;
@@ -211,6 +217,6 @@ pub(crate) async fn win_free(rank: &Rank, freed: Handle) -> Result {
     if window.attribute_values.get() != 0 {
         rank.free(window.attribute_values.get()).await;
     }
-    rank.objects().windows.remove(window.comm.handle.get());
+    rank.unregister(|all| &mut all.windows, window.comm.handle.get());
     rank.set(freed, WIN_NULL)
 }

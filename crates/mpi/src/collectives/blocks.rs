@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use raddle_datatypes::Datatype;
+use raddle_datatypes::{Datatype, Typing};
 use raddle_mpi_table::constants::IN_PLACE;
 
 use super::{Meeting, Part};
@@ -21,7 +21,7 @@ pub(crate) enum Blocks {
         datatype: Rc<Datatype>,
         whole: Buffer,
     },
-    Listed(Vec<Buffer>),
+    Listed(Rc<Vec<Buffer>>),
 }
 
 impl Blocks {
@@ -42,6 +42,33 @@ impl Blocks {
             Self::One(buffer) => buffer.bytes,
             Self::Even { count, datatype, .. } => *count as u64 * datatype.size(),
             Self::Listed(buffers) => buffers[peer as usize].bytes,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn signature(&self, peer: u32) -> (u64, Typing<'_>) {
+        let typing = match self {
+            Self::One(buffer) | Self::Even { whole: buffer, .. } => buffer.typing(),
+            Self::Listed(buffers) => buffers[peer as usize].typing(),
+        };
+        (self.bytes(peer), typing)
+    }
+
+    /// Gives all its memory, in few pieces.
+    pub(super) fn for_each_piece(&self, mut take: impl FnMut(&Buffer)) {
+        match self {
+            Self::One(buffer) | Self::Even { whole: buffer, .. } => take(buffer),
+            Self::Listed(buffers) => {
+                // A block that only has a size is at address 0.
+                let mut pieces = buffers
+                    .iter()
+                    .filter(|buffer| buffer.bytes > 0 && buffer.hull().start > 0)
+                    .peekable();
+                while let Some(mut piece) = pieces.next().cloned() {
+                    while pieces.next_if(|next| piece.take_in(next)).is_some() {}
+                    take(&piece);
+                }
+            }
         }
     }
 
@@ -70,7 +97,7 @@ impl Blocks {
                 part.data = rank.pack(buffer)?
             }
             Self::Listed(buffers) => {
-                for buffer in buffers {
+                for buffer in buffers.iter() {
                     buffer.append_to(rank.world.host, rank.id, &mut part.data)?;
                     part.ends.push(part.data.len());
                 }
@@ -176,6 +203,6 @@ impl Rank {
             _ if address == IN_PLACE => Err(error!(ERR_BUFFER, "MPI_IN_PLACE is not allowed here")),
             count => block(peer, count, places[peer]),
         };
-        Ok(Blocks::Listed((0..counts.len()).map(block).collect::<Result<_>>()?))
+        Ok(Blocks::Listed(Rc::new((0..counts.len()).map(block).collect::<Result<_>>()?)))
     }
 }

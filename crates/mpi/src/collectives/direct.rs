@@ -7,6 +7,7 @@ use std::rc::Rc;
 use super::plan::Pattern::*;
 use super::{Blocks, Meeting, Part, Plan};
 use crate::errors::Result;
+use crate::observer::{Caller, Event};
 use crate::rank::Rank;
 
 const LARGE: u64 = 128 << 10;
@@ -75,6 +76,9 @@ impl Plan {
             return Ok(());
         };
         let room = received.of(from.rank)?;
+        rank.world.observer.inspect(|observer| {
+            observer.notice(Caller { rank: to.id, ..Caller::default() }, &Event::Filling(&room))
+        });
         let check = |bytes: u64| {
             ensure!(
                 bytes == room.bytes,

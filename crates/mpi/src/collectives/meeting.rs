@@ -2,17 +2,13 @@
 
 use std::any::Any;
 use std::cell::{Cell, OnceCell, Ref, RefCell};
-use std::collections::VecDeque;
 use std::rc::Rc;
 
-use raddle_mpi_table::Function;
 use raddle_rank_link::Place;
 
-use super::Steps;
+use super::agreement::Terms;
 use crate::comm::Comm;
 use crate::errors::{Error, Result};
-use crate::rank::Rank;
-use crate::world::FINDING;
 
 /// One rank's packed data.
 #[derive(Default)]
@@ -38,13 +34,14 @@ impl Part {
 }
 
 pub(crate) struct Meeting {
-    function: Function,
+    pub(super) terms: Terms,
     /// How many there were on the communicator before it.
     pub(super) number: u64,
-    root: Cell<Option<u32>>,
-    /// In the world.
-    first_to_come: u32,
-    present: Cell<u32>,
+    pub(super) absent: Cell<u32>,
+    /// The strands that wait for all to come.
+    pub(super) held: Cell<Vec<u32>>,
+    /// The observer's.
+    pub(super) note: OnceCell<Rc<dyn Any>>,
     /// By seat, once any has left one.
     parts: RefCell<Vec<Option<Part>>>,
     /// How many each group has left.
@@ -57,6 +54,21 @@ pub(crate) struct Meeting {
 }
 
 impl Meeting {
+    pub(super) fn new(terms: Terms, number: u64, seats: usize) -> Self {
+        Self {
+            terms,
+            number,
+            absent: Cell::new(seats as u32),
+            held: Cell::default(),
+            note: OnceCell::new(),
+            parts: RefCell::default(),
+            parts_left: Default::default(),
+            results: Default::default(),
+            prefixes: Cell::new(0),
+            shared: OnceCell::new(),
+        }
+    }
+
     pub(crate) fn leave(&self, comm: &Comm, part: Part) {
         let count = &self.parts_left[comm.side()];
         count.set(count.get() + 1);
@@ -98,75 +110,4 @@ impl Meeting {
 
 fn disagreement() -> Error {
     error!(ERR_OTHER, "the ranks' counts or datatypes do not agree")
-}
-
-/// The calls on a communicator that some of its ranks have made, and others not yet.
-#[derive(Default)]
-pub(crate) struct Meetings {
-    open: VecDeque<Rc<Meeting>>,
-    closed: u64,
-}
-
-impl Rank {
-    pub(crate) fn meet(&self, comm: &Comm) -> Result<Rc<Meeting>> {
-        self.meet_as(self.called(), comm, None)
-    }
-
-    /// Meets, and takes the time of a barrier.
-    pub(crate) async fn synchronize(&self, function: Function, comm: &Comm) -> Result {
-        Steps::all(self, comm, &*self.meet_as(function, comm, None)?).barrier().await
-    }
-
-    /// Joins the rank's next collective on `comm`, which must be the one that the others called.
-    pub(crate) fn meet_as(
-        &self,
-        function: Function,
-        comm: &Comm,
-        root: Option<u32>,
-    ) -> Result<Rc<Meeting>> {
-        self.note_progress();
-        let mut meetings = comm.context.meetings.borrow_mut();
-        let number = comm.collectives.replace(comm.collectives.get() + 1);
-        let index = (number - meetings.closed) as usize;
-        if index == meetings.open.len() {
-            meetings.open.push_back(Rc::new(Meeting {
-                function,
-                number,
-                root: Cell::new(root),
-                first_to_come: self.id,
-                present: Cell::new(0),
-                parts: RefCell::default(),
-                parts_left: Default::default(),
-                results: Default::default(),
-                prefixes: Cell::new(0),
-                shared: OnceCell::new(),
-            }));
-        }
-        let meeting = meetings.open[index].clone();
-        meeting.root.set(meeting.root.get().or(root));
-        if meeting.function != function || root.is_some() && meeting.root.get() != root {
-            let call = |function: Function, root: Option<u32>| {
-                format!(
-                    "{}{}",
-                    function.name(),
-                    root.map_or(String::new(), |root| format!(" with root {root}"))
-                )
-            };
-            let (ours, theirs) = (call(function, root), call(meeting.function, meeting.root.get()));
-            let (id, other, comm) = (self.id, meeting.first_to_come, comm.describe());
-            return Err(Error::ending(
-                FINDING,
-                format!(
-                    "rank {id} called {ours} where rank {other} called {theirs}, as collective {} on {comm}",
-                    number + 1
-                ),
-            ));
-        }
-        meeting.present.set(meeting.present.get() + 1);
-        if meeting.present.get() as usize == comm.context.seats.members.len() {
-            meetings.open.pop_front();
-            meetings.closed += 1;
-        }
-        Ok(meeting)
-    }
 }

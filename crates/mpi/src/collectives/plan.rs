@@ -51,6 +51,8 @@ pub(crate) struct Plan {
     pub(crate) sent: Option<Blocks>,
     pub(crate) received: Option<Blocks>,
     pub(crate) reduction: Option<Reduction>,
+    /// Whether what it sends lies where it receives.
+    pub(crate) is_in_place: bool,
 }
 
 impl Plan {
@@ -63,6 +65,7 @@ impl Plan {
             sent: None,
             received: None,
             reduction: None,
+            is_in_place: false,
         }
     }
 
@@ -88,7 +91,7 @@ impl Plan {
 
     pub(crate) async fn carry_out(self, rank: &Rank) -> Result {
         let is_told = self.comm.handle.get() == COMM_WORLD;
-        if is_told {
+        if is_told && rank.world.tells_of_collectives {
             let sizes = |blocks: &Option<Blocks>| blocks.as_ref().map_or(Vec::new(), Blocks::sizes);
             let (pattern, root) = (self.pattern, self.root.unwrap_or(0));
             rank.notice(|| {
@@ -100,8 +103,10 @@ impl Plan {
                 })
             });
         }
-        let meeting = self.bring(rank).await?;
+        rank.keep_pace(&self.comm).await;
+        let meeting = self.bring(rank, None).await?;
         self.take_time(rank, &meeting, is_told).await?;
+        rank.stay_if_held(&meeting).await;
         self.take_result(rank, &meeting)
     }
 
@@ -128,26 +133,30 @@ impl Plan {
             F::Scan,
             F::Exscan,
         ][pattern as usize];
-        rank.function.set(Some(function));
         let blocks = |sizes: Vec<u64>| match sizes[..] {
             [] => None,
             [bytes] => Some(Blocks::One(Buffer::run(0, bytes))),
-            _ => {
-                Some(Blocks::Listed(sizes.into_iter().map(|bytes| Buffer::run(0, bytes)).collect()))
-            }
+            _ => Some(Blocks::Listed(Rc::new(
+                sizes.into_iter().map(|bytes| Buffer::run(0, bytes)).collect(),
+            ))),
         };
-        let plan = Self::new(rank, pattern, rank.comm_world.clone());
-        let plan =
-            Self { root: Some(root), sent: blocks(sent), received: blocks(received), ..plan };
-        rank.world.observer.inspect(|observer| observer.enter(rank.id, function, &[], rank.now()));
-        plan.take_time(rank, &*rank.meet_as(function, &plan.comm, plan.root)?, true).await?;
-        rank.world.observer.inspect(|observer| observer.leave(rank.id, function, rank.now()));
-        Ok(())
+        let call = async {
+            let plan = Self::new(rank, pattern, rank.comm_world.clone());
+            let plan =
+                Self { root: Some(root), sent: blocks(sent), received: blocks(received), ..plan };
+            rank.keep_pace(&plan.comm).await;
+            plan.take_time(rank, &*rank.join_next(function, &plan.comm, plan.root)?, true).await
+        };
+        rank.act_as(function, call).await
     }
 
     /// The part that may call back into the program.
-    async fn bring(&self, rank: &Rank) -> Result<Rc<Meeting>> {
-        let meeting = rank.meet_as(self.function, &self.comm, self.root)?;
+    async fn bring(&self, rank: &Rank, request: Option<u32>) -> Result<Rc<Meeting>> {
+        let meeting = rank.join_next(self.function, &self.comm, self.root)?;
+        self.check_terms(rank, &meeting)?;
+        if rank.world.observer.is_some() {
+            self.tell_of_start(rank, &meeting, request);
+        }
         if self.is_direct() {
             return self.exchange_directly(rank, &meeting).map(|()| meeting);
         }
@@ -174,6 +183,26 @@ impl Plan {
             None => {}
         }
         Ok(meeting)
+    }
+
+    fn tell_of_start(&self, rank: &Rank, meeting: &Meeting, request: Option<u32>) {
+        let sent = self.sent.as_ref().filter(|_| !self.is_in_place || self.received.is_none());
+        for (blocks, writes) in [(sent, false), (self.received.as_ref(), true)] {
+            blocks.inspect(|blocks| {
+                blocks.for_each_piece(|buffer| {
+                    rank.notice(|| Event::Using { request, buffer, writes })
+                })
+            });
+        }
+        let hears = || match (self.pattern, &self.received) {
+            (Barrier | Agreement, _) => self.comm.peers.clone(),
+            (_, None) => 0..0,
+            (_, Some(Blocks::One(whole) | Blocks::Even { whole, .. })) if whole.bytes == 0 => 0..0,
+            (Bcast | Scatter | Scatterv, _) => self.root.map_or(0..0, |root| root..root + 1),
+            (Scan | Exscan, _) => 0..self.comm.seat,
+            _ => self.comm.peers.clone(),
+        };
+        rank.tell_of_meeting(meeting, &self.comm, hears, request);
     }
 
     fn take_result(&self, rank: &Rank, meeting: &Meeting) -> Result {
@@ -261,10 +290,16 @@ impl Plan {
 
     /// Another strand takes it from here, and completes the request.
     pub(crate) async fn start(self: &Rc<Self>, rank: &Rank, request: u32) -> Result<Rc<Meeting>> {
-        let (plan, meeting) = (self.clone(), self.bring(rank).await?);
+        rank.keep_pace(&self.comm).await;
+        let (plan, meeting) = (self.clone(), self.bring(rank, Some(request)).await?);
         let shared = meeting.clone();
         rank.in_background(request, async move |rank| {
             plan.take_time(rank, &shared, true).await?;
+            rank.stay_if_held(&shared).await;
+            if let Some(received) = plan.received.as_ref().filter(|_| rank.world.observer.is_some())
+            {
+                received.for_each_piece(|buffer| rank.notice(|| Event::Filling(buffer)));
+            }
             plan.take_result(rank, &shared)
         });
         Ok(meeting)
@@ -292,7 +327,7 @@ impl Rank {
     /// Persistent ones may be started in any order, so each has a context of its own.
     pub(crate) async fn keep_collective(&self, plan: Plan, request: Pointer<u32>) -> Result {
         let (meeting, comm) =
-            (self.meet_as(plan.function, &plan.comm, plan.root)?, plan.comm.clone());
+            (self.join_next(plan.function, &plan.comm, plan.root)?, plan.comm.clone());
         let context = meeting.once(|| Ok(self.world.context_like(&comm.context)))?;
         let mut own = Comm::new(Rc::clone(&context), comm.seat);
         own.topology = comm.topology.clone();

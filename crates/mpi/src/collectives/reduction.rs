@@ -5,11 +5,13 @@ use std::rc::Rc;
 use raddle_datatypes::{Datatype, Kernel, Operation};
 use raddle_mpi_table::handles::{MAX, Object};
 
+use super::agreement::Identity;
 use super::{Meeting, Part};
 use crate::arguments::Pointer;
 use crate::buffer::{Buffer, reserve};
 use crate::comm::Comm;
 use crate::errors::{Convention, Result};
+use crate::observer::Blame;
 use crate::rank::Rank;
 
 /// Large operands are combined so much at a time, in the cache. Every packed element's size divides it.
@@ -37,6 +39,7 @@ enum Rule {
 /// An operation on `count` items of a datatype.
 pub(crate) struct Reduction {
     rule: Rule,
+    op: u32,
     handle: u32,
     datatype: Rc<Datatype>,
     count: i64,
@@ -54,6 +57,7 @@ impl Rank {
         let operation = self.objects().operations.get(op).copied();
         operation.ok_or_else(|| {
             error!(ERR_OP, "the operation is null, has been freed, or is not for reductions")
+                .blaming(Blame::Handle(op))
         })
     }
 }
@@ -66,11 +70,20 @@ impl Reduction {
             Some(kernel) => Rule::Predefined(kernel?),
             None => Rule::User(rank.user_operation(op)?),
         };
-        Ok(Self { rule, handle, datatype, count })
+        Ok(Self { rule, op, handle, datatype, count })
     }
 
     pub(crate) fn buffer(&self, address: u64) -> Result<Buffer> {
         Buffer::new(address, self.count, &self.datatype)
+    }
+
+    pub(super) fn identity(&self) -> Identity {
+        match self.rule {
+            Rule::Predefined(_) => Identity::Predefined(self.op),
+            Rule::User(UserOperation { function, commutes, .. }) => {
+                Identity::User { function, commutes }
+            }
+        }
     }
 
     /// MPICH splits the data only for its own operations.

@@ -1,12 +1,14 @@
 //! The messages that a collective's algorithm is made of. Most have sizes, but no data.
 
+use raddle_datatypes::Typing;
+
 use super::Meeting;
 use crate::buffer::Buffer;
 use crate::comm::{Comm, Lane};
 use crate::errors::Result;
 use crate::observer::Event;
 use crate::rank::{Park, Rank};
-use crate::traffic::{Data, Envelope, Mode, Outgoing, Request, Role};
+use crate::traffic::{Data, Envelope, Mode, Outgoing, Request, Role, Status};
 
 /// Peers are seats of the communicator, counted from `first`.
 #[derive(Clone, Copy)]
@@ -34,7 +36,7 @@ impl<'a> Steps<'a> {
             size,
             context,
             tag,
-            is_told: rank.world.observer.is_none(),
+            is_told: !rank.world.tells_of_collectives,
         }
     }
 
@@ -57,7 +59,7 @@ impl<'a> Steps<'a> {
     }
 
     #[inline(always)]
-    fn notice(&self, event: impl FnOnce() -> Event) {
+    fn notice<'b>(&self, event: impl FnOnce() -> Event<'b>) {
         if !self.is_told {
             self.rank.notice(event);
         }
@@ -93,7 +95,11 @@ impl<'a> Steps<'a> {
     pub(crate) fn post_receive(&self, from: u32, buffer: Buffer) -> Result<u32> {
         let mut traffic = self.rank.traffic();
         let request = traffic.requests.insert(self.request(Role::Receive, from, buffer));
-        self.notice(|| Event::Receiving { request });
+        self.notice(|| Event::Receiving {
+            request,
+            pattern: Some(self.envelope(from)),
+            buffer: &traffic.requests[request].buffer,
+        });
         traffic.receive(self.rank.id, self.envelope(from), request).map(|()| request)
     }
 
@@ -114,42 +120,53 @@ impl<'a> Steps<'a> {
         });
         let (source, destination, envelope) =
             (self.rank.id, self.member(to), self.envelope(self.own));
-        self.notice(|| Event::Sending {
-            request,
-            peer: destination,
-            channel: (self.context, self.tag),
-            bytes,
-        });
+        if !self.is_told {
+            let (message, mode, buffer) =
+                (traffic.next_message(), Mode::Standard, &Buffer::run(0, bytes));
+            self.rank.notice(|| Event::Sending {
+                request,
+                message,
+                peer: destination,
+                envelope,
+                mode,
+                buffer,
+            });
+        }
         let data = buffer.map_or(Data::Hollow(bytes), Data::In);
         traffic.send(Outgoing { source, destination, envelope, data, request })?;
         Ok(request)
     }
 
-    /// Returns whether the message was longer than its buffer.
     #[inline(always)]
-    pub(crate) fn conclude(&self, request: u32) -> bool {
-        let Request { role, peer, status, buffer, .. } =
-            self.rank.traffic().requests.remove(request);
+    pub(crate) fn conclude(&self, request: u32) {
+        let Request { role, peer, status, .. } = self.rank.traffic().requests.remove(request);
         self.rank.pay_for_receive(status);
         self.notice(|| match role {
             Role::Receive => Event::Received {
                 request,
                 peer: peer as u32,
-                channel: (self.context, self.tag),
+                envelope: Envelope { context: self.context, source: status.source, tag: self.tag },
                 bytes: status.bytes,
             },
-            _ => Event::Sent { request },
+            _ => Event::Finished { request },
         });
-        status.bytes > buffer.bytes
     }
 
-    /// Returns whether any message was longer than its buffer.
-    async fn finish(&self, requests: Vec<u32>) -> bool {
+    /// Returns a receive's buffer and status, if its message was of another size or datatype.
+    async fn finish(&self, requests: Vec<u32>, has_data: bool) -> Option<(Buffer, Status)> {
         self.rank.respect_backlog().await;
         self.rank.wait_for(requests.iter().copied()).await;
-        let truncated = requests.into_iter().filter(|&request| self.conclude(request)).count();
+        let misfit = requests.iter().filter(|_| has_data).find_map(|&number| {
+            let Request { role, buffer, status, .. } = &self.rank.traffic().requests[number];
+            let differs = || {
+                Typing::Uniform(status.letter).difference(buffer.typing(), status.bytes).is_some()
+            };
+            (*role == Role::Receive && (status.bytes != buffer.bytes || differs()))
+                .then(|| (buffer.clone(), *status))
+        });
+        requests.into_iter().for_each(|request| self.conclude(request));
         self.rank.catch_up().await;
-        truncated > 0
+        misfit
     }
 
     /// All at once, but for null peers.
@@ -157,6 +174,7 @@ impl<'a> Steps<'a> {
         &self,
         sends: Vec<(i32, Buffer)>,
         receives: Vec<(i32, Buffer)>,
+        meeting: &Meeting,
     ) -> Result {
         let is_real = |entry: &(i32, Buffer)| entry.0 >= 0;
         let posted = receives
@@ -168,12 +186,23 @@ impl<'a> Steps<'a> {
             self.pay(buffer.bytes).await;
             requests.extend(self.post_send(to as u32, buffer.bytes, Some(&buffer))?);
         }
-        ensure!(
-            !self.finish(requests).await,
-            ERR_TRUNCATE,
-            "a neighbour sent more than there is room for"
+        let Some((buffer, Status { source, bytes, letter, .. })) =
+            self.finish(requests, true).await
+        else {
+            return Ok(());
+        };
+        let ours = format!(
+            "{} to receive {buffer} from rank {}",
+            meeting.terms.function.name(),
+            self.member(source as u32)
         );
-        Ok(())
+        Err(meeting.mismatch(
+            self.rank,
+            self.comm,
+            ours,
+            None,
+            format!("it to send {bytes} bytes of {letter}"),
+        ))
     }
 
     /// A send and a receive at once, either of which may be missing.
@@ -186,7 +215,7 @@ impl<'a> Steps<'a> {
             self.rank.respect_backlog().await;
         }
         self.rank.wait_for(requests.into_iter().flatten()).await;
-        requests.into_iter().flatten().for_each(|request| _ = self.conclude(request));
+        requests.into_iter().flatten().for_each(|request| self.conclude(request));
         self.rank.catch_up().await;
         Ok(())
     }
@@ -227,7 +256,7 @@ impl<'a> Steps<'a> {
             self.pay(bytes).await;
             requests.extend(self.post_send(to, bytes, None)?);
         }
-        self.finish(requests).await;
+        self.finish(requests, false).await;
         Ok(())
     }
 }

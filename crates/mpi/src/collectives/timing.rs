@@ -29,7 +29,7 @@ impl Plan {
         let (root, is_root) = (self.root.unwrap_or(0), self.root == Some(self.comm.seat));
         match self.pattern {
             Agreement => return steps.allreduce(CONTEXT_MASK_BYTES, 0).await,
-            Neighbours => return Box::pin(self.exchange_with_neighbours(steps)).await,
+            Neighbours => return Box::pin(self.exchange_with_neighbours(steps, meeting)).await,
             _ if self.comm.is_inter() => return Box::pin(self.between_groups(steps)).await,
             _ => {}
         }
@@ -125,7 +125,7 @@ impl Plan {
         }
     }
 
-    async fn exchange_with_neighbours(&self, steps: Steps<'_>) -> Result {
+    async fn exchange_with_neighbours(&self, steps: Steps<'_>, meeting: &Meeting) -> Result {
         let [sources, destinations] = self.comm.neighbours()?;
         let pair = |peers: Vec<i32>, blocks: &Option<Blocks>| -> Result<Vec<_>> {
             let blocks = blocks.as_ref().expect("it has both");
@@ -136,6 +136,6 @@ impl Plan {
         if self.comm.grid().is_ok() {
             receives.chunks_mut(2).for_each(<[_]>::reverse);
         }
-        steps.with_data(pair(destinations, &self.sent)?, receives).await
+        steps.with_data(pair(destinations, &self.sent)?, receives, meeting).await
     }
 }

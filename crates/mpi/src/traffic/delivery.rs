@@ -3,9 +3,14 @@
 //! Data is copied as soon as a message is matched, from the sender's buffer if it is still there, and
 //! the network only decides when the two requests complete.
 
-use super::{ARRIVAL, Block, Envelope, FIRST_BACKLOG_LIMIT, Mode, Role, Stage, Status, Traffic};
+use raddle_datatypes::Letter;
+
+use super::{
+    ARRIVAL, Block, Envelope, FIRST_BACKLOG_LIMIT, Mode, Request, Role, Stage, Status, Traffic,
+};
 use crate::buffer::Buffer;
 use crate::errors::{Error, Result};
+use crate::observer::{Caller, Event};
 use crate::rank::UNABLE;
 
 /// What a message costs us beside its data.
@@ -53,6 +58,7 @@ pub(super) struct Message {
     envelope: Envelope,
     journey: Journey,
     is_hollow: bool,
+    letter: Letter,
     bytes: u64,
     send: Option<u32>,
     receive: Option<u32>,
@@ -68,6 +74,7 @@ impl Message {
             tag,
             is_cancelled: false,
             was_detached: self.send.is_none(),
+            letter: self.letter,
         }
     }
 }
@@ -86,6 +93,10 @@ impl Traffic {
     ) -> Result {
         let receive = self.endpoints[destination as usize].posted.take(envelope);
         let is_hollow = matches!(data, Data::Hollow(_));
+        let letter = if let Data::In(buffer) = data { buffer.letter() } else { Letter::UNKNOWN };
+        if let Some(receive) = receive.filter(|_| !is_hollow) {
+            self.tell_of_match(self.next_message(), receive);
+        }
         let (bytes, payload) = match (data, receive) {
             (Data::Hollow(bytes), _) => (bytes, Payload::None),
             (Data::Packed(packed), None) => (packed.len() as u64, Payload::Packed(packed)),
@@ -111,6 +122,7 @@ impl Traffic {
             envelope,
             journey: Journey::NotBegun,
             is_hollow,
+            letter,
             bytes,
             send: request,
             receive,
@@ -147,6 +159,7 @@ impl Traffic {
             envelope: Envelope::default(),
             journey: Journey::NotBegun,
             is_hollow: bytes == 0,
+            letter: Letter::UNKNOWN,
             bytes,
             send,
             receive,
@@ -200,6 +213,9 @@ impl Traffic {
     /// Gives a message that is in no queue to a pending receive.
     #[inline]
     pub(crate) fn accept(&mut self, number: u32, receive: u32) -> Result {
+        if !self.messages[number].is_hollow {
+            self.tell_of_match(number, receive);
+        }
         let message = &mut self.messages[number];
         message.receive = Some(receive);
         let Message { source, destination, bytes, send, journey, .. } = *message;
@@ -223,6 +239,51 @@ impl Traffic {
             Journey::UnderWay => {}
             Journey::Over => self.deliver(number),
         }
+        Ok(())
+    }
+
+    /// The number that the next message will have.
+    #[inline(always)]
+    pub(crate) fn next_message(&self) -> u32 {
+        self.messages.next_number()
+    }
+
+    #[inline(always)]
+    fn tell_of_match(&self, message: u32, request: u32) {
+        if let Some(observer) = self.observer {
+            let Request { owner, comm, buffer, .. } = &self.requests[request];
+            let event = if comm.is_some() {
+                Event::Matched { message, request }
+            } else {
+                Event::Filling(buffer)
+            };
+            observer.notice(Caller { rank: *owner, ..Caller::default() }, &event);
+        }
+    }
+
+    /// Those of the program's standard sends that wait for a receive.
+    pub(super) fn held_messages(&self) -> impl Iterator<Item = u32> {
+        let is_standard = |send: u32| {
+            let request = &self.requests[send];
+            request.role == Role::Send(Mode::Standard) && request.comm.is_some()
+        };
+        let held = self.messages.iter().filter(move |(_, message)| {
+            message.receive.is_none() && message.send.is_some_and(is_standard)
+        });
+        held.map(|(number, _)| number)
+    }
+
+    /// Lets its sender go on.
+    pub(super) fn detach(&mut self, number: u32) -> Result {
+        let Message { source, bytes, send, .. } = self.messages[number];
+        let send = send.expect("it is held");
+        if matches!(self.messages[number].payload, Payload::WithSender) {
+            let kept = self.keep(source, &self.requests[send].buffer.clone());
+            self.messages[number].payload = kept?;
+        }
+        self.messages[number].send = None;
+        self.endpoints[source as usize].backlog += bytes;
+        self.complete(send);
         Ok(())
     }
 

@@ -13,9 +13,10 @@ use raddle_rank_link::{Host, prefetch};
 
 use self::delivery::Message;
 pub(crate) use self::delivery::{Data, Outgoing};
-pub(crate) use self::queue::Envelope;
+pub use self::queue::Envelope;
 use self::queue::Queue;
-pub(crate) use self::requests::{Extra, Mode, Request, Role, Stage, Status};
+pub use self::requests::Mode;
+pub(crate) use self::requests::{Extra, Request, Role, Stage, Status};
 use crate::comm::Comm;
 use crate::handles::Slab;
 use crate::observer::Observer;
@@ -42,6 +43,10 @@ pub(crate) enum Block {
     None,
     Requests,
     Backlog,
+    /// It is too many collectives ahead of another rank.
+    Lead,
+    /// In a collective that is not buffered.
+    Held,
     /// An operator, for its threads' calls.
     Threads,
     /// Whoever has noted its number wakes it.
@@ -272,12 +277,37 @@ impl Traffic {
         is_over
     }
 
+    /// A limit on how far the strand may be ahead, after the times that it alone would have deadlocked.
+    pub(crate) fn raised(&self, strand: u32, limit: usize) -> usize {
+        limit << self.endpoints[strand as usize].backlog_doublings
+    }
+
+    pub(crate) fn wake_if(&mut self, strand: u32, block: Block) {
+        if self.block_of(strand) == block {
+            self.wake(strand);
+        }
+    }
+
+    pub(crate) fn holds_any(&self) -> bool {
+        self.held_messages().next().is_some()
+            || self.endpoints.iter().any(|endpoint| endpoint.block == Block::Held)
+    }
+
+    pub(crate) fn let_go(&mut self) -> crate::errors::Result {
+        self.held_messages()
+            .collect::<Vec<_>>()
+            .into_iter()
+            .try_for_each(|number| self.detach(number))?;
+        (0..self.endpoints.len() as u32).for_each(|strand| self.wake_if(strand, Block::Held));
+        Ok(())
+    }
+
     /// Returns whether any rank was held back.
     #[cold]
     fn raise_backlog_limits(&mut self) -> bool {
         let held: Vec<u32> = (0..)
             .zip(&self.endpoints)
-            .filter(|(_, own)| own.block == Block::Backlog)
+            .filter(|(_, own)| matches!(own.block, Block::Backlog | Block::Lead))
             .map(|(rank, _)| rank)
             .collect();
         for &rank in &held {

@@ -13,10 +13,22 @@ const GONE: u32 = u32::MAX;
 
 /// Of a message, or with wildcards, of a receive.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Envelope {
-    pub(crate) context: u32,
-    pub(crate) source: i32,
-    pub(crate) tag: i32,
+pub struct Envelope {
+    /// It is a multiple of 4 for a communicator's plain messages.
+    pub context: u32,
+    /// In the communicator.
+    pub source: i32,
+    pub tag: i32,
+}
+
+impl Envelope {
+    #[inline(always)]
+    pub fn matches(self, other: Self) -> bool {
+        let Self { context, source, tag } = self;
+        context == other.context
+            && (source == other.source || source == ANY_SOURCE || other.source == ANY_SOURCE)
+            && (tag == other.tag || tag == ANY_TAG || other.tag == ANY_TAG)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -28,11 +40,7 @@ struct Entry {
 impl Entry {
     #[inline(always)]
     fn matches(&self, other: Envelope) -> bool {
-        let Envelope { context, source, tag } = self.envelope;
-        context == other.context
-            && (source == other.source || source == ANY_SOURCE || other.source == ANY_SOURCE)
-            && (tag == other.tag || tag == ANY_TAG || other.tag == ANY_TAG)
-            && self.item != GONE
+        self.envelope.matches(other) && self.item != GONE
     }
 }
 

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
+use raddle_datatypes::Letter;
 use raddle_mpi_table::constants::{ANY_SOURCE, ANY_TAG, PROC_NULL};
 
 use super::{Block, Traffic};
@@ -12,7 +13,7 @@ use crate::comm::Comm;
 use crate::errors::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Mode {
+pub enum Mode {
     Standard,
     Buffered,
     Synchronous,
@@ -50,6 +51,7 @@ pub(crate) struct Status {
     pub(crate) is_cancelled: bool,
     /// Whether its sender went on without waiting, so that the receiver has the overhead of a copy.
     pub(crate) was_detached: bool,
+    pub(crate) letter: Letter,
 }
 
 impl Status {
@@ -59,6 +61,7 @@ impl Status {
         tag: ANY_TAG,
         is_cancelled: false,
         was_detached: false,
+        letter: Letter::UNKNOWN,
     };
     pub(crate) const FROM_NOBODY: Self = Self { source: PROC_NULL, ..Self::EMPTY };
 }

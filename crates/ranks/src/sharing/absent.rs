@@ -17,6 +17,10 @@ impl Sharing {
 
     pub(crate) fn clear(&self) {}
 
+    pub(crate) fn distance_from_first(&self, _: u64) -> u64 {
+        match *self {}
+    }
+
     pub(crate) fn prefetch(&self, _: u32) {}
 
     pub(crate) fn note_buffer(&self, _: Place, _: u64, _: usize) {}

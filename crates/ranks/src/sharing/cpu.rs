@@ -4,9 +4,8 @@ use std::arch::{asm, naked_asm};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use libc::{
-    REG_R8, REG_R9, REG_R10, REG_RAX, REG_RDI, REG_RDX, REG_RIP, REG_RSI, REG_RSP, ucontext_t,
-};
+use libc::{REG_RAX, REG_RIP, REG_RSP, ucontext_t};
+pub(super) use raddle_rank_link::{stopped_call, system_call};
 
 pub(super) const PAGE: usize = 4096;
 pub(super) const AUDIT_ARCH: u32 = 0xc000_003e;
@@ -41,27 +40,6 @@ pub(super) unsafe fn set_thread_pointer(pointer: usize) {
             system_call(libc::SYS_arch_prctl, [ARCH_SET_FS, pointer, 0, 0, 0, 0]);
         }
     }
-}
-
-/// Returns the kernel's own result, and leaves `errno` alone.
-pub(super) unsafe fn system_call(number: i64, [a, b, c, d, e, f]: [usize; 6]) -> isize {
-    let result;
-    // SAFETY: the caller vouches for the call.
-    unsafe {
-        asm!(
-            "syscall", inlateout("rax") number as isize => result,
-            in("rdi") a, in("rsi") b, in("rdx") c, in("r10") d, in("r8") e, in("r9") f,
-            lateout("rcx") _, lateout("r11") _, options(nostack),
-        );
-    }
-    result
-}
-
-/// The number and the arguments of a system call that the filter stopped.
-pub(super) fn stopped_call(context: &ucontext_t) -> (i64, [usize; 6]) {
-    let register = |index: i32| context.uc_mcontext.gregs[index as usize];
-    let arguments = [REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9];
-    (register(REG_RAX), arguments.map(|index| register(index) as usize))
 }
 
 pub(super) fn stack_pointer(context: &ucontext_t) -> usize {

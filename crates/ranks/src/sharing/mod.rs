@@ -122,6 +122,10 @@ impl Sharing {
         unsafe { self.nursery.clear() }
     }
 
+    pub(crate) fn distance_from_first(&self, address: u64) -> u64 {
+        self.nursery.distance_from_first(address as usize) as u64
+    }
+
     /// `to` is 0 unless it goes straight to another rank.
     #[inline]
     pub(crate) fn note_buffer(&self, Place { rank, address }: Place, to: u64, bytes: usize) {

@@ -142,6 +142,12 @@ impl Nursery {
         }
     }
 
+    /// How far the image that an address is in lies from the first. It is 0 outside the images.
+    pub(super) fn distance_from_first(&self, address: usize) -> usize {
+        let number = address.wrapping_sub(RANKS.start) / self.plots.stride;
+        if number < self.plots.count { number * self.plots.stride } else { 0 }
+    }
+
     pub(super) fn make(&self, thread: &EngineThread) -> io::Result<Image> {
         if let Ok(image) = self.ready.try_recv() {
             return image;

@@ -21,13 +21,12 @@ use super::thread::TRAPS;
 use crate::mail::Mail;
 use crate::maps::field;
 use crate::processes::Processes;
+use crate::stalls;
 
 /// Half is its stack, and half is for a signal frame.
 const MEMORY: usize = 64 << 10;
 const FRAME_ALIGNMENT: usize = 64;
 const ROBUST_LIST_BYTES: usize = 24;
-/// A handler of these only reports a crash, as gfortran's do.
-const FATAL: [c_int; 4] = [libc::SIGABRT, libc::SIGQUIT, libc::SIGXCPU, libc::SIGXFSZ];
 
 /// What all twins are set up with.
 pub(super) struct Inheritance {
@@ -166,15 +165,6 @@ impl Twin {
 /// Whether nothing would be missed if the process parked: it has no threads, and handles no signal that
 /// could arrive meanwhile.
 pub(super) fn may_park(process: i32) -> bool {
-    let status = fs::read(format!("/proc/{process}/status")).unwrap_or_default();
-    let status = String::from_utf8_lossy(&status);
-    let handled = field(&status, "SigCgt").and_then(|mask| u64::from_str_radix(mask, 16).ok());
-    // The C library keeps two for its threads.
-    let harmless = TRAPS
-        .into_iter()
-        .chain(FATAL)
-        .chain([32, 33])
-        .fold(0, |mask, signal| mask | 1 << (signal - 1));
-    field(&status, "Threads") == Some("1")
-        && handled.is_some_and(|handled| handled & !harmless == 0)
+    let status = stalls::status_of(process);
+    field(&status, "Threads") == Some("1") && stalls::handles_only_crashes(&status, &[])
 }

@@ -9,7 +9,7 @@ use std::io::{self, Seek, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use raddle_mpi::{Event, Observer, Sizes};
+use raddle_mpi::{Caller, Envelope, Event, Mode, Observer, Sizes};
 
 use super::Field::*;
 use super::{CHUNK, COLLECTIVES};
@@ -144,7 +144,7 @@ impl State {
     }
 
     /// Collectives' messages arrive in order, so each context of theirs needs only one.
-    fn tag(&mut self, (context, tag): (u32, i32)) -> i32 {
+    fn tag(&mut self, Envelope { context, tag, .. }: Envelope) -> i32 {
         let fresh = i32::MAX - 1 - self.tags.len() as i32;
         if context == 0 {
             tag
@@ -177,13 +177,19 @@ fn collective(Sizes { pattern, root, sent, received }: &Sizes, rank: u32, ranks:
 }
 
 impl Observer for TraceWriter {
-    fn notice(&self, rank: u32, event: &Event) {
+    fn follows_collectives(&self) -> bool {
+        true
+    }
+
+    fn notice(&self, Caller { rank, .. }: Caller, event: &Event) {
         let state = &mut *self.state.borrow_mut();
         if state.failure.is_some() {
             return;
         }
         let tag = match *event {
-            Event::Sending { channel, .. } | Event::Received { channel, .. } => state.tag(channel),
+            Event::Sending { envelope, .. } | Event::Received { envelope, .. } => {
+                state.tag(envelope)
+            }
             _ => 0,
         };
         let ranks = state.ranks.len();
@@ -192,17 +198,18 @@ impl Observer for TraceWriter {
             Event::Computed(seconds) => own.flops += seconds * own.speed,
             Event::Slept(seconds) => _ = own.push(Some(format!("sleep {seconds:e}"))),
             Event::Collective(ref sizes) => _ = own.push(Some(collective(sizes, rank, ranks))),
-            Event::Sending { request, peer, bytes, .. } => {
+            Event::Sending { request, peer, mode, buffer, .. } => {
+                let (request, bytes) = (request.filter(|_| mode != Mode::Buffered), buffer.bytes);
                 let number = own.push(Some(format!("isend {peer} {tag} {bytes}")));
                 own.open.extend(
                     request.map(|request| (request, (number, format!("{rank} {peer} {tag}")))),
                 );
             }
-            Event::Receiving { request } => {
+            Event::Receiving { request, .. } => {
                 let number = own.push(None);
                 own.open.insert(request, (number, String::new()));
             }
-            Event::Sent { request } => {
+            Event::Finished { request } => {
                 if let Some((number, key)) =
                     own.open.remove(&request).filter(|entry| !entry.1.is_empty())
                 {
@@ -216,10 +223,13 @@ impl Observer for TraceWriter {
                     own.finish(number, &format!("{peer} {rank} {tag}"));
                 }
             }
-            Event::Other(what) => {
+            Event::Cancelled { .. } | Event::Other(_) => {
+                let what =
+                    if let Event::Other(what) = event { what } else { "a cancelled message" };
                 return state.failure =
                     Some(format!("its format cannot hold {what}, which rank {rank} used"));
             }
+            _ => return,
         }
         own.settle(rank, 1);
         if own.settled.len() > CHUNK {

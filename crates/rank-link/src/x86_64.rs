@@ -1,6 +1,8 @@
-//! Switching stacks.
+//! Switching stacks, and calling the kernel without the C library, on x86-64.
 
 use std::arch::asm;
+
+use libc::{REG_R8, REG_R9, REG_R10, REG_RAX, REG_RDI, REG_RDX, REG_RSI, ucontext_t};
 
 /// Exchanges the stack pointer with `*other`, and jumps to the address on top of the new stack. The
 /// two words come out of the `switch` that left that stack. It jumps rather than returns, to spare
@@ -32,4 +34,28 @@ pub unsafe fn switch(other: *mut usize, mut first: usize, mut second: usize) -> 
         );
     }
     (first, second)
+}
+
+/// Returns the kernel's own result, and leaves `errno` alone.
+///
+/// # Safety
+/// As the call requires.
+pub unsafe fn system_call(number: i64, [a, b, c, d, e, f]: [usize; 6]) -> isize {
+    let result;
+    // SAFETY: the caller vouches for the call.
+    unsafe {
+        asm!(
+            "syscall", inlateout("rax") number as isize => result,
+            in("rdi") a, in("rsi") b, in("rdx") c, in("r10") d, in("r8") e, in("r9") f,
+            lateout("rcx") _, lateout("r11") _, options(nostack),
+        );
+    }
+    result
+}
+
+/// The number and the arguments of a system call that became a signal.
+pub fn stopped_call(context: &ucontext_t) -> (i64, [usize; 6]) {
+    let register = |index: i32| context.uc_mcontext.gregs[index as usize];
+    let arguments = [REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9];
+    (register(REG_RAX), arguments.map(|index| register(index) as usize))
 }

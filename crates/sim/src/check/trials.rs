@@ -1,0 +1,122 @@
+//! Each checked run is a child, since a run takes over its process. It writes each finding down at once,
+//! so that none is lost if it is interrupted, or if a rank's wild pointer ends it.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Seek, Write};
+use std::time::Duration;
+
+use raddle_launch::{Ending, Supervisor};
+use raddle_mpi_check::{Finding, Schedule, Settings, Trial};
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
+use serde::{Deserialize, Serialize};
+
+use super::input::Input;
+use crate::{Simulation, keep};
+
+const BAD_INPUT: i32 = 2;
+
+#[derive(Serialize, Deserialize)]
+enum Line {
+    Found(Finding),
+    Ended(Result<Trial, String>),
+}
+
+pub(super) struct Trials<'a> {
+    /// Each child takes its own copy.
+    pub(super) simulation: Option<Simulation>,
+    pub(super) supervisor: Supervisor,
+    pub(super) input: Input,
+    pub(super) is_explored: bool,
+    pub(super) assumes_buffering: bool,
+    pub(super) warn: &'a dyn Fn(String),
+}
+
+pub(super) fn unnamed_file() -> io::Result<File> {
+    Ok(memfd_create("raddle-check", MemfdFlags::CLOEXEC)?.into())
+}
+
+fn write_line(mut file: &File, line: &Line) {
+    // What is missing is noticed by the reader.
+    let _ = serde_json::to_string(line).map(|line| file.write_all((line + "\n").as_bytes()));
+}
+
+impl Trials<'_> {
+    /// Only a run without a time `limit` shows its output. Also returns whether it came to its own end.
+    pub(super) fn run(
+        &mut self,
+        schedule: &Schedule,
+        limit: Option<Duration>,
+    ) -> Result<(Trial, bool), String> {
+        let (mut file, ending) = self
+            .run_child(schedule, limit)
+            .map_err(|error| format!("cannot start a run: {error}"))?;
+        let _ = file.rewind();
+        let mut findings = Vec::new();
+        for line in
+            BufReader::new(file).lines().map_while(|line| serde_json::from_str(&line.ok()?).ok())
+        {
+            match line {
+                Line::Found(finding) => findings.push(finding),
+                Line::Ended(trial) => return trial.map(|trial| (trial, true)),
+            }
+        }
+        let failure = match ending {
+            Ending::Signal(signal) if self.supervisor.interruption().is_none() => {
+                Some(format!("the ranks' process was ended by signal {signal}"))
+            }
+            _ => None,
+        };
+        Ok((
+            Trial {
+                findings,
+                used_mpi: true,
+                status: ending.shell_status(),
+                failure,
+                ..Trial::default()
+            },
+            false,
+        ))
+    }
+
+    fn run_child(
+        &mut self,
+        schedule: &Schedule,
+        limit: Option<Duration>,
+    ) -> io::Result<(File, Ending)> {
+        let (file, void) = (unnamed_file()?, File::options().write(true).open("/dev/null")?);
+        let (input, feeder) = self.input.feed(&self.supervisor, limit.is_none())?;
+        let work = || {
+            let file = file.try_clone().map(keep);
+            let redirect = || -> io::Result<&File> {
+                input.iter().try_for_each(dup2_stdin)?;
+                limit.map_or(Ok(()), |_| dup2_stdout(&void).and(dup2_stderr(&void)))?;
+                file
+            };
+            let Ok(file) = redirect() else { return BAD_INPUT };
+            let settings = Settings {
+                schedule: schedule.clone(),
+                is_explored: self.is_explored,
+                assumes_buffering: self.assumes_buffering,
+                on_finding: Box::new(|finding| write_line(file, &Line::Found(finding.clone()))),
+            };
+            let outcome = self
+                .simulation
+                .take()
+                .expect("only children take it")
+                .run_with(Some(settings), self.warn);
+            let trial = outcome.map(|(mut run, trial)| {
+                let trial = trial.expect("it is checked");
+                match run.losses.pop().filter(|_| trial.status == 0) {
+                    Some(loss) => Trial { status: BAD_INPUT, failure: Some(loss), ..trial },
+                    None => trial,
+                }
+            });
+            write_line(file, &Line::Ended(trial));
+            0
+        };
+        let ending = self.supervisor.fork(work).map(|child| self.supervisor.wait_for(child, limit));
+        feeder.map(|feeder| self.supervisor.wait_for(feeder, Some(Duration::ZERO)));
+        Ok((file, ending?))
+    }
+}
