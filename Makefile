@@ -13,7 +13,7 @@ MPI_PROGRAMS := mpich libmpich-dev libopenmpi-dev libsimgrid-dev netpipe-mpich2 
 CROSS_TOOLS := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user clang-22 libomp-22-dev
 
 .PHONY: build demo test lint test-native test-aarch64
-.PHONY: bench bench-openmp bench-sim bench-tasks bench-topology
+.PHONY: bench bench-check bench-openmp bench-sim bench-tasks bench-topology
 .NOTPARALLEL:
 
 build:
@@ -45,11 +45,16 @@ test-aarch64:
 	@$(PACKAGES) $(CROSS_TOOLS)
 	scripts/test-aarch64
 
-bench: bench-openmp bench-sim bench-tasks bench-topology
+bench: bench-openmp bench-sim bench-check bench-tasks bench-topology
 
 bench-sim: build
 	@$(PACKAGES) mpich libmpich-dev libsimgrid-dev python3
 	python3 benches/sim.py --raddle $(RADDLE)
+
+# MBI and RACES name folders of prebuilt programs; see docs/performance.md.
+bench-check: build
+	@$(PACKAGES) mpich libmpich-dev python3
+	python3 benches/check.py --raddle $(RADDLE) $(if $(MBI),--mbi '$(MBI)') $(if $(RACES),--races '$(RACES)')
 
 # ROOTS names a folder of captured roots; see docs/performance.md.
 bench-topology: build $(PEERS)/hwloc

@@ -64,6 +64,11 @@ pub(crate) struct Buffers {
     credit: u64,
 }
 
+unsafe extern "C" fn digest(data: *const u8, bytes: usize, result: &mut u64) {
+    // SAFETY: the host abandons this call if the memory is not there, and only plain bytes are read.
+    *result = XxHash3_64::oneshot(unsafe { std::slice::from_raw_parts(data, bytes) });
+}
+
 impl Claim {
     fn role(&self) -> &'static str {
         if self.writes { "receives into" } else { "sends from" }
@@ -196,13 +201,18 @@ impl Buffers {
     fn hash(&mut self, ledger: &Ledger, index: u32, bytes: u64) -> Option<u64> {
         let Claim { buffer, caller, .. } = &self.claims[index as usize];
         let mut hash_of = |piece: &Buffer, bytes: u64, so_far: u64| {
-            if self.scratch.len() < bytes as usize {
-                self.scratch.resize(bytes as usize, 0);
-            }
-            let data = &mut self.scratch[..bytes as usize];
-            piece
-                .peek(ledger.host, caller.rank, data)
-                .then(|| XxHash3_64::oneshot(data) ^ so_far.rotate_left(1))
+            let in_place = piece
+                .place(caller.rank)
+                .filter(|_| bytes > 0)
+                .and_then(|place| ledger.host.digest(place, bytes as usize, digest));
+            let hash = in_place.or_else(|| {
+                if self.scratch.len() < bytes as usize {
+                    self.scratch.resize(bytes as usize, 0);
+                }
+                let data = &mut self.scratch[..bytes as usize];
+                piece.peek(ledger.host, caller.rank, data).then(|| XxHash3_64::oneshot(data))
+            });
+            hash.map(|hash| hash ^ so_far.rotate_left(1))
         };
         if bytes <= PIECE || buffer.layout().is_some() {
             return hash_of(buffer, bytes, 0);

@@ -151,7 +151,7 @@ impl State {
                 "rank {rank} calls {} without a lock, and operations with a request need one",
                 caller.name()
             );
-            self.ledger.report(Rule::Epoch, message, caller, &[]);
+            self.ledger.report(Rule::UnlockedRequest, message, caller, &[]);
         }
         sent.inspect(|sent| _ = compare(&mut self.ledger, (caller, sent), (caller, remote)));
         fetched

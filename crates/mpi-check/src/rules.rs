@@ -61,6 +61,7 @@ rules! {
     Leak "leak" Warning "An object is never freed"
     FreedActiveRequest "freed-active-request" Warning "A request is freed before it is known to be complete"
     UnstartedRequest "unstarted-request" Warning "A persistent request is waited for, and never started"
+    UnlockedRequest "unlocked-request" Warning "A one-sided operation with a request is outside any lock"
     UntypedData "untyped-data" Warning "Data is MPI_BYTE at one end only"
     MixedAccumulates "mixed-accumulates" Warning "Accumulates with different operations meet at one place"
     SingleThread "single-thread" Warning "MPI is called in a parallel region, at MPI_THREAD_SINGLE"

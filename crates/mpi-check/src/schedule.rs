@@ -23,6 +23,10 @@ impl Schedule {
         self.0.len()
     }
 
+    pub fn ranks(&self) -> impl Iterator<Item = u32> {
+        self.0.keys().map(|key| key.0)
+    }
+
     /// Whether a run made all its choices.
     pub fn is_part_of(&self, whole: &Self) -> bool {
         self.0.iter().all(|(key, source)| whole.0.get(key) == Some(source))

@@ -130,7 +130,7 @@ impl Buffer {
 
     /// Where the data is, if it is one run.
     #[inline]
-    pub(crate) fn place(&self, rank: u32) -> Option<Place> {
+    pub fn place(&self, rank: u32) -> Option<Place> {
         (!self.is_scattered).then_some(Place { rank, address: self.address })
     }
 

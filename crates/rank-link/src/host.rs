@@ -7,6 +7,9 @@ use std::rc::Rc;
 
 use crate::{Call, Reply};
 
+/// Sums up so many bytes. It holds nothing that needs dropping, since a fault abandons it.
+pub type Digest = unsafe extern "C" fn(data: *const u8, bytes: usize, result: &mut u64);
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ending {
     Status(i32),
@@ -99,6 +102,11 @@ pub trait Host {
     fn casualty(&self) -> Option<(u32, Ending)>;
 
     fn read(&self, from: Place, to: &mut [u8]) -> Result<(), BadAddress>;
+
+    /// Saves reading the memory, if it is mapped here. None if it is not, or if the address is bad.
+    fn digest(&self, _of: Place, _bytes: usize, _: Digest) -> Option<u64> {
+        None
+    }
 
     fn write(&self, to: Place, from: &[u8]) -> Result<(), BadAddress>;
 

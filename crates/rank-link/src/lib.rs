@@ -11,7 +11,7 @@ mod x86_64;
 
 use std::sync::atomic::AtomicPtr;
 
-pub use host::{BadAddress, Ending, Host, Mapping, Place, SharedMemory, Stop, prefetch};
+pub use host::{BadAddress, Digest, Ending, Host, Mapping, Place, SharedMemory, Stop, prefetch};
 pub use mailbox::Mailbox;
 #[cfg(target_arch = "x86_64")]
 pub use x86_64::{stopped_call, switch, system_call};

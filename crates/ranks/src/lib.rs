@@ -29,7 +29,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use raddle_rank_link::{BadAddress, Call, Ending, Host, Mapping, Place, Reply, SharedMemory, Stop};
+use raddle_rank_link::{
+    BadAddress, Call, Digest, Ending, Host, Mapping, Place, Reply, SharedMemory, Stop,
+};
 
 use crate::atlas::Atlas;
 use crate::console::{Console, Stream};
@@ -212,6 +214,10 @@ impl Host for Ranks {
 
     fn casualty(&self) -> Option<(u32, Ending)> {
         self.mail.casualty()
+    }
+
+    fn digest(&self, of: Place, bytes: usize, digest: Digest) -> Option<u64> {
+        self.near(of.rank)?.digest(of.address, bytes, digest)
     }
 
     fn read(&self, from: Place, to: &mut [u8]) -> Result<(), BadAddress> {

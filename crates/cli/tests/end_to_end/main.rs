@@ -3,6 +3,7 @@
 #[macro_use]
 mod support;
 
+mod check;
 mod constructs;
 mod defaults;
 mod expressions;

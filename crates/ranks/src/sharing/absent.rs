@@ -1,6 +1,6 @@
 //! On this architecture, ranks do not share a process.
 
-use raddle_rank_link::{Call, Place, Reply, Stop};
+use raddle_rank_link::{Call, Digest, Place, Reply, Stop};
 
 use crate::mail::Mail;
 
@@ -24,6 +24,10 @@ impl Sharing {
     pub(crate) fn prefetch(&self, _: u32) {}
 
     pub(crate) fn note_buffer(&self, _: Place, _: u64, _: usize) {}
+
+    pub(crate) fn digest(&self, _: u64, _: usize, _: Digest) -> Option<u64> {
+        match *self {}
+    }
 
     pub(crate) fn copy(&self, _: u64, _: u64, _: usize) -> bool {
         match *self {}

@@ -89,30 +89,30 @@ pub(super) extern "C" fn start_program() {
     )
 }
 
-/// Returns false if an address was bad.
+/// Calls `function` with three arguments. Returns false if it faulted.
 ///
 /// # Safety
-/// Faults must lead to [`recover`], and the destination must not be Rust's to look after.
+/// Faults must lead to [`recover`], and `function` must be sound to call so and to leave at any point.
 #[inline(always)]
-pub(super) unsafe fn copy(from: u64, to: u64, bytes: usize) -> bool {
+pub(super) unsafe fn call_guarded(function: *const (), arguments: [u64; 3]) -> bool {
     let is_done: u32;
-    // SAFETY: every register is saved or declared lost, so `memmove` may be left at any point.
+    // SAFETY: every register is saved or declared lost.
     unsafe {
         asm!(
             "push rbp", "push rbx",
             "lea rax, [rip + 2f]", "mov [rip + {recovery}], rsp", "mov [rip + {recovery} + 8], rax",
-            "call qword ptr [rip + {memmove}@GOTPCREL]", "mov eax, 1",
+            "call rcx", "mov eax, 1",
             "2:",
             "mov qword ptr [rip + {recovery} + 8], 0", "pop rbx", "pop rbp",
-            recovery = sym RECOVERY, memmove = sym libc::memmove,
-            in("rdi") to, in("rsi") from, in("rdx") bytes, out("eax") is_done,
+            recovery = sym RECOVERY, in("rcx") function,
+            in("rdi") arguments[0], in("rsi") arguments[1], in("rdx") arguments[2], out("eax") is_done,
             out("r12") _, out("r13") _, out("r14") _, out("r15") _, clobber_abi("C"),
         );
     }
     is_done != 0
 }
 
-/// Makes a [`copy`] that has faulted return false. Returns whether there was one.
+/// Makes a [`call_guarded`] that has faulted return false. Returns whether there was one.
 pub(super) fn recover(context: &mut ucontext_t) -> bool {
     let [stack, address] = RECOVERY.each_ref().map(|word| word.load(Relaxed) as i64);
     if address != 0 {

@@ -19,7 +19,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::{io, ptr};
 
 use libc::ucontext_t;
-use raddle_rank_link::{Call, Ending, Place, Reply, Seat, Stop, ask, prefetch, tell};
+use raddle_rank_link::{Call, Digest, Ending, Place, Reply, Seat, Stop, ask, prefetch, tell};
 
 use self::loader::{FIRST_HEAP, Image};
 use self::nursery::Nursery;
@@ -154,7 +154,15 @@ impl Sharing {
     #[inline]
     pub(crate) fn copy(&self, from: u64, to: u64, bytes: usize) -> bool {
         // SAFETY: `thread` handles faults. A rank that names memory of ours is as free to write it itself.
-        unsafe { cpu::copy(from, to, bytes) }
+        unsafe { cpu::call_guarded(libc::memmove as _, [to, from, bytes as u64]) }
+    }
+
+    /// None if the address was bad.
+    pub(crate) fn digest(&self, address: u64, bytes: usize, digest: Digest) -> Option<u64> {
+        let mut result = 0;
+        let arguments = [address, bytes as u64, &raw mut result as u64];
+        // SAFETY: `thread` handles faults, and a digest may be left at any point.
+        unsafe { cpu::call_guarded(digest as _, arguments) }.then_some(result)
     }
 
     #[inline]

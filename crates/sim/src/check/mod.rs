@@ -71,6 +71,7 @@ struct Sighting {
     finding: Finding,
     plan: Plan,
     turning_points: Vec<Location>,
+    turning_ranks: Vec<u32>,
     is_of_first_run: bool,
     /// How many of the runs that had it succeeded.
     successes: u32,
@@ -112,6 +113,11 @@ impl Harvest {
                 finding,
                 plan: if repeat { plan.clone() } else { whole() },
                 turning_points: plan.turning_points(&trial.choices),
+                turning_ranks: if self.runs == 0 {
+                    whole().changes.ranks().collect()
+                } else {
+                    plan.changes.ranks().collect()
+                },
                 is_of_first_run: self.runs == 0,
                 successes: success,
             });
@@ -165,32 +171,39 @@ impl Harvest {
 
     /// Gives a token to each that depends on the order.
     fn into_findings(self, trials: &mut Trials, ranks: u32, limit: Duration) -> Vec<Finding> {
-        let conclude =
-            |Sighting { mut finding, plan, turning_points, is_of_first_run, successes }| {
-                let is_avoidable = successes < self.successes;
-                if finding.rule == Rule::FailingOrder && !is_avoidable {
-                    return None;
-                }
-                if finding.rule != Rule::Wildcard && (is_avoidable || !is_of_first_run) {
-                    let mut shows_it = |schedule| {
-                        let trial = trials
-                            .run(schedule, Some(limit))
-                            .ok()
-                            .filter(|(trial, has_ended)| *has_ended && !trial.is_astray);
-                        trial.is_some_and(|(mut trial, _)| {
-                            with_failure(&mut trial).iter().any(|other| other.is_same_as(&finding))
-                        })
-                    };
-                    let is_short_enough = plan.schedule.size()
-                        > SHORT_TOKEN.max(plan.changes.size())
-                        && shows_it(&plan.changes);
-                    finding.token = Some(
-                        if is_short_enough { plan.changes } else { plan.schedule }.token(ranks),
-                    );
-                    finding.locations.extend(turning_points);
-                }
-                Some(finding)
-            };
+        let conclude = |Sighting {
+                            mut finding,
+                            plan,
+                            turning_points,
+                            turning_ranks,
+                            is_of_first_run,
+                            successes,
+                        }| {
+            let is_avoidable = successes < self.successes;
+            if finding.rule == Rule::FailingOrder && !is_avoidable {
+                return None;
+            }
+            if finding.rule == Rule::FailingOrder {
+                finding.ranks.extend(turning_ranks);
+            }
+            if finding.rule != Rule::Wildcard && (is_avoidable || !is_of_first_run) {
+                let mut shows_it = |schedule| {
+                    let trial = trials
+                        .run(schedule, Some(limit))
+                        .ok()
+                        .filter(|(trial, has_ended)| *has_ended && !trial.is_astray);
+                    trial.is_some_and(|(mut trial, _)| {
+                        with_failure(&mut trial).iter().any(|other| other.is_same_as(&finding))
+                    })
+                };
+                let is_short_enough = plan.schedule.size() > SHORT_TOKEN.max(plan.changes.size())
+                    && shows_it(&plan.changes);
+                finding.token =
+                    Some(if is_short_enough { plan.changes } else { plan.schedule }.token(ranks));
+                finding.locations.extend(turning_points);
+            }
+            Some(finding)
+        };
         self.sightings.into_iter().filter_map(conclude).collect()
     }
 }
