@@ -149,6 +149,7 @@ impl Buffers {
             );
             return ledger.report(Rule::BufferOverlap, message, caller, &[]);
         };
+        let is_blocking = claim.seal == Seal::Needless;
         rivals.iter().for_each(|&index| self.claims[index as usize].seal = Seal::Needless);
         claim.seal = Seal::Needless;
         let other = &self.claims[first as usize];
@@ -160,6 +161,11 @@ impl Buffers {
                 "the send and receive buffers of {name} overlap on rank {}",
                 caller.rank
             );
+            return ledger.report(Rule::BufferOverlap, message, caller, &[]);
+        }
+        if other.caller == caller && is_blocking {
+            let message =
+                format_args!("the blocks that {name} {role} overlap on rank {}", caller.rank);
             return ledger.report(Rule::BufferOverlap, message, caller, &[]);
         }
         ledger.report(
@@ -235,18 +241,20 @@ impl Buffers {
         else {
             return;
         };
-        if self.hash(ledger, index, bytes) != Some(hash) {
+        let now = self.hash(ledger, index, bytes);
+        if now != Some(hash) {
+            let deed = if now.is_some() { "changed" } else { "freed" };
             let claim = &self.claims[index as usize];
             let (caller, until) = (claim.caller, ledger.calls[claim.caller.rank as usize]);
             ledger.report_at(
                 Rule::BufferInUse,
                 format_args!(
-                    "rank {} changed the buffer that {} {} before that was complete",
+                    "rank {} {deed} the buffer that {} {} before that was complete",
                     caller.rank,
                     caller.name(),
                     claim.role()
                 ),
-                &[(caller, &""), (until, &format_args!("it had changed by this {}", until.name()))],
+                &[(caller, &""), (until, &format_args!("that was before this {}", until.name()))],
                 0..1,
             );
         }
@@ -257,6 +265,17 @@ impl Buffers {
     pub(crate) fn settle(&mut self, ledger: &mut Ledger, id: ClaimId) {
         if self.get(id).is_some() {
             self.open(ledger, id.index);
+        }
+    }
+
+    pub(crate) fn check_mapped(&mut self, ledger: &mut Ledger, rank: u32) {
+        for index in self.by_rank[rank as usize].spans.find(0..u64::MAX, |_| true) {
+            let claim = &self.claims[index as usize];
+            if let Seal::Made { bytes, .. } = claim.seal
+                && self.hash(ledger, index, bytes).is_none()
+            {
+                self.open(ledger, index);
+            }
         }
     }
 

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 
 use raddle_mpi::{Buffer, Caller, Envelope, Event, Mode, Observer, Outcome, Steering};
 use raddle_mpi_table::Function::{self, *};
+use raddle_mpi_table::classes::ERR_BUFFER;
 use raddle_rank_link::watch::{Span, Touch};
 use raddle_rank_link::{Host, ask};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -328,6 +329,7 @@ impl Observer for Checker {
                 messages.cancel(wildcards, request);
                 state.complete(caller, request, false);
             }
+            Event::Cancelling { request } => objects.cancel(ledger, caller, request),
             Event::Given { request } => objects.give(caller, request),
             Event::Started { request } => objects.start(caller, request),
             Event::FoundInactive { request } => objects.find_inactive(caller, request),
@@ -357,6 +359,10 @@ impl Observer for Checker {
                 state.check_touches(caller.rank, touches);
             }
             Event::Failed { class, cause, blame } => {
+                // The address may be bad because the program has freed a buffer that is in use.
+                if class == ERR_BUFFER {
+                    buffers.check_mapped(ledger, caller.rank);
+                }
                 let last_sync = state.epochs.last_syncs.get(&caller.rank).copied();
                 state.calls.fail(ledger, objects, caller, (class, cause, blame), last_sync);
             }

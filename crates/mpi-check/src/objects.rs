@@ -107,13 +107,30 @@ impl Objects {
         }
     }
 
+    pub(crate) fn cancel(&mut self, ledger: &mut Ledger, caller: Caller, number: u32) {
+        let request = entry(&mut self.requests, number);
+        let name = request.made.name();
+        if !request.is_of_message() && !name.starts_with("MPI_File_") {
+            let message = format_args!(
+                "rank {} cancels the request of {name}, which MPI allows only for sends and receives",
+                caller.rank
+            );
+            ledger.report(
+                Rule::RequestMisuse,
+                message,
+                caller,
+                &[(request.made, &"the request is made here")],
+            );
+        }
+    }
+
     pub(crate) fn drop_request(&mut self, ledger: &mut Ledger, caller: Caller, number: u32) {
         let request = entry(&mut self.requests, number);
         request.check_started(ledger);
         let (name, notes) =
             (request.made.name(), [(request.made, &"the request is made here" as _)]);
         if request.stage == Stage::Active && name != "MPI_Grequest_start" {
-            let (rule, fault) = match ["end", "ecv"].iter().any(|part| name.contains(part)) {
+            let (rule, fault) = match request.is_of_message() {
                 true => (Rule::FreedActiveRequest, "so it cannot know when the buffer is free"),
                 false => (Rule::RequestMisuse, "which MPI allows only for sends and receives"),
             };
@@ -175,6 +192,10 @@ impl Objects {
 }
 
 impl Request {
+    fn is_of_message(&self) -> bool {
+        ["end", "ecv"].iter().any(|part| self.made.name().contains(part))
+    }
+
     fn check_started(&self, ledger: &mut Ledger) {
         if self.stage == Stage::NeverStarted && self.last != self.made {
             ledger.report(

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use raddle_datatypes::{Datatype, Letter, Typing};
 use raddle_mpi_table::constants::IN_PLACE;
+use raddle_mpi_table::handles::DATATYPE_NULL;
 use raddle_rank_link::{BadAddress, Host, Place};
 use rustix::mm::{Advice, madvise};
 
@@ -233,6 +234,8 @@ impl Rank {
     pub(crate) fn buffer(&self, address: u64, count: i64, datatype: u32) -> Result<Buffer> {
         match self.world.predefined.get(datatype) {
             Some(datatype) => Buffer::new(address, count, datatype),
+            // MPICH allows it, so programs do it.
+            None if count == 0 && datatype == DATATYPE_NULL => Ok(Buffer::default()),
             None => Buffer::new(address, count, &self.committed(datatype)?),
         }
     }

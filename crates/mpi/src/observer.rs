@@ -108,6 +108,10 @@ pub enum Event<'a> {
         envelope: Envelope,
         bytes: u64,
     },
+    /// The program asks for that, which may fail.
+    Cancelling {
+        request: u32,
+    },
     Cancelled {
         request: u32,
     },

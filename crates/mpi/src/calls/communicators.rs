@@ -223,7 +223,11 @@ pub(crate) async fn comm_split_type(
         b"mpi://WORLD" if kind == COMM_TYPE_RESOURCE_GUIDED => 0,
         b"mpi://SELF" if kind == COMM_TYPE_RESOURCE_GUIDED => rank.id as i32,
         _ if kind == COMM_TYPE_SHARED
-            || is_guided && hint("mpi_hw_resource_type") == b"mpi_shared_memory" =>
+            || is_guided
+                && matches!(
+                    &hint("mpi_hw_resource_type")[..],
+                    b"mpi_shared_memory" | b"machine" | b"hwloc://Machine"
+                ) =>
         {
             rank.traffic().host_of(rank.id) as i32
         }

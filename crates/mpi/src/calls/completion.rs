@@ -367,6 +367,7 @@ pub(crate) async fn cancel(rank: &Rank, request: Handle) -> Result {
     if let Some(Special::Generalized(callbacks)) = rank.special(number) {
         return callbacks.cancel(rank, !is_pending).await;
     }
+    rank.notice(|| Event::Cancelling { request: number });
     if is_pending {
         rank.traffic().cancel(number);
     }

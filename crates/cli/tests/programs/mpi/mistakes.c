@@ -167,6 +167,10 @@ SCENE(overlap_in_one_call) {
     MPI_Allreduce(data, data + (wrong ? 3 : 4), 4, MPI_INT, MPI_SUM, WORLD); // buffer-overlap
 }
 
+SCENE(overlapping_blocks) {
+    MPI_Gatherv(data, 2, MPI_INT, more, INTS(2, 2, 2), INTS(0, 2, 4 - wrong), MPI_INT, 0, WORLD); // buffer-overlap
+}
+
 SCENE(write_while_sending) {
     MPI_Isend(data, 4, MPI_INT, right, 0, WORLD, &request); // buffer-in-use
     sink = *(volatile int *)data;
@@ -210,6 +214,12 @@ SCENE(started_twice) {
     MPI_Start(&request); // request-misuse
     MPI_Wait(&request, IGNORE);
     MPI_Request_free(&request);
+}
+
+SCENE(cancelled_collective) {
+    MPI_Ibarrier(WORLD, &request);   // request-misuse
+    if (wrong) MPI_Cancel(&request); // request-misuse
+    MPI_Wait(&request, IGNORE);
 }
 
 SCENE(missing_wait) {

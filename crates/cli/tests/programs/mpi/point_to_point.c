@@ -400,6 +400,7 @@ static void the_null_process(void) {
         CHECK(modes[mode].blocking(&value, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD) == MPI_SUCCESS);
         complete(RESULT(MPI_Request, modes[mode].immediate, &value, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD));
     }
+    CHECK(is_mpich_4_0() || MPI_Recv(NULL, 0, MPI_DATATYPE_NULL, MPI_PROC_NULL, 3, WORLD, &status) == MPI_SUCCESS);
     MPI_Recv(&value, 1, MPI_INT, MPI_PROC_NULL, 3, WORLD, spoiled(&status));
     check_from_nobody(&status);
     MPI_Irecv(&value, 1, MPI_INT, MPI_PROC_NULL, 3, WORLD, &request);
