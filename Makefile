@@ -2,6 +2,7 @@ RADDLE := target/release/raddle
 PYTHON := .tools/python
 PEERS := .tools/peers
 MPICH_5 := .tools/mpich-5
+JULIA := .tools/julia
 PACKAGES := scripts/debian-packages
 CONDA := micromamba create -y -q -c conda-forge -p
 
@@ -13,7 +14,7 @@ MPI_PROGRAMS := mpich libmpich-dev libopenmpi-dev libsimgrid-dev netpipe-mpich2 
 CROSS_TOOLS := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user clang-22 libomp-22-dev
 
 .PHONY: build demo test lint test-native test-aarch64
-.PHONY: bench bench-check bench-openmp bench-sim bench-tasks bench-topology
+.PHONY: bench bench-check bench-openmp bench-sim bench-stat bench-tasks bench-topology
 .NOTPARALLEL:
 
 build:
@@ -39,17 +40,22 @@ test-native: $(PYTHON)/installed
 	@$(PACKAGES) $(COMPILERS) $(TEST_PROGRAMS) $(MPI_PROGRAMS)
 	@scripts/guest-files .tools/guest
 	@[ -d $(MPICH_5) ] || ! command -v micromamba >/dev/null || $(CONDA) $(abspath $(MPICH_5)) mpich=5
+	@[ -d $(JULIA) ] || ! command -v micromamba >/dev/null || $(CONDA) $(abspath $(JULIA)) julia
 	cargo test --locked --workspace
 
 test-aarch64:
 	@$(PACKAGES) $(CROSS_TOOLS)
 	scripts/test-aarch64
 
-bench: bench-openmp bench-sim bench-check bench-tasks bench-topology
+bench: bench-openmp bench-sim bench-check bench-stat bench-tasks bench-topology
 
 bench-sim: build
 	@$(PACKAGES) mpich libmpich-dev libsimgrid-dev python3
 	python3 benches/sim.py --raddle $(RADDLE)
+
+bench-stat: build
+	@$(PACKAGES) linux-perf gfortran python3
+	python3 benches/counters.py --raddle $(RADDLE) --julia $(JULIA)/bin/julia
 
 # MBI and RACES name folders of prebuilt programs; see docs/performance.md.
 bench-check: build

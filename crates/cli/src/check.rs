@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use clap::Args;
 use raddle_launch::Error;
-use raddle_platform::Text;
 use raddle_sim::Simulation;
 use raddle_sim::check::{Budget, Check, Orders, Schedule, Severity, Suppression};
+use raddle_text::Text;
 
 use crate::cluster::{Compute, Hosting};
 use crate::common::{FINDINGS, Json, Outcome, SUCCESS, check_destination, complain, save};

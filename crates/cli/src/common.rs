@@ -28,7 +28,7 @@ pub fn machine(input: Option<&OsStr>, detail: Detail) -> Result<Machine, Error> 
 #[derive(clap::Args)]
 pub struct Placing {
     /// Give thread N the Nth place of an expression such as 0-3,8 or S0:0-3 or gpu:0.core:all
-    #[arg(long, value_name = "EXPR")]
+    #[arg(short = 'C', long, value_name = "EXPR")]
     pin: Option<String>,
     /// Where pages come from: local, or bind, prefer or interleave with optional :NODES
     #[arg(long, value_name = "POLICY")]

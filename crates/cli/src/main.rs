@@ -7,10 +7,12 @@
 mod check;
 mod cluster;
 mod common;
+mod events;
 mod graph;
 mod places;
 mod run;
 mod sim;
+mod stat;
 mod topo;
 
 use std::ffi::c_int;
@@ -30,6 +32,10 @@ unsafe extern "C" {}
 enum Command {
     /// Place a program and run it on raddle's OpenMP runtime
     Run(run::Options),
+    /// Run a program, and count where its time, FLOPs, bytes and joules go
+    Stat(stat::Options),
+    /// List the events and groups that can be counted, or encode some
+    Events(events::Options),
     /// Show a machine, capture it, or compare two
     Topo(topo::Options),
     /// Print the CPUs of a place expression, in order
@@ -40,6 +46,8 @@ enum Command {
     Sim(sim::Options),
     /// Run an MPI program, and find its errors in using MPI
     Check(check::Options),
+    /// Print the path of libraddle, which the Python and Julia packages load
+    Library,
     /// Lay out the libraries, the headers, and the simulator's mpicc and mpiexec
     Install {
         /// The folder to put them under
@@ -65,6 +73,13 @@ extern "C" fn main() -> c_int {
 fn execute(command: Command) -> Outcome {
     match command {
         Command::Run(options) => options.execute(),
+        Command::Stat(options) => options.execute(),
+        Command::Events(options) => options.execute(),
+        Command::Library => {
+            let path = raddle_launch::api_library()?;
+            print(|out| out.write_all(&[path.as_os_str().as_encoded_bytes(), b"\n"].concat()))
+                .map(|()| SUCCESS)
+        }
         Command::Topo(options) => options.execute(),
         Command::Places(options) => options.execute(),
         Command::Graph(options) => options.execute(),
@@ -75,7 +90,7 @@ fn execute(command: Command) -> Outcome {
             print(|out| {
                 writeln!(
                     out,
-                    "Installed the OpenMP runtime and the MPI simulator in {}",
+                    "Installed the OpenMP runtime, the MPI simulator and libraddle in {}",
                     folder.display()
                 )
             })?;

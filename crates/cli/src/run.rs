@@ -30,11 +30,20 @@ pub struct Options {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Runtime {
+pub enum Runtime {
     /// raddle's, wherever it can serve the program
     Raddle,
     /// The one that the program was built with
     Native,
+}
+
+impl From<Runtime> for OpenMp {
+    fn from(runtime: Runtime) -> Self {
+        match runtime {
+            Runtime::Raddle => Self::Raddle,
+            Runtime::Native => Self::Native,
+        }
+    }
 }
 
 impl Options {
@@ -43,11 +52,7 @@ impl Options {
             return self.preview();
         }
         let placement = self.placing.here()?;
-        let openmp = match self.omp {
-            Runtime::Raddle => OpenMp::Raddle,
-            Runtime::Native => OpenMp::Native,
-        };
-        match (Launch { command: &self.command, placement: &placement, openmp })
+        match (Launch { command: &self.command, placement: &placement, openmp: self.omp.into() })
             .exec(|line| complain(line.into()))? {}
     }
 

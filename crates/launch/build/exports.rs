@@ -58,6 +58,12 @@ pub fn only(names: &[&str]) -> Result<Scripts> {
     })
 }
 
+/// The archive is one object, which `any_one` brings in.
+pub fn all_with(prefixes: &[&str], any_one: &str) -> Result<Scripts> {
+    let patterns: String = prefixes.iter().map(|prefix| format!("{prefix}*; ")).collect();
+    Ok(Scripts { versions: format!("{{ global: {patterns}local: *; }};"), ..only(&[any_one])? })
+}
+
 pub fn openmp(archive: &[u8]) -> Result<Scripts> {
     // Each name's default version is first.
     let mut known = BTreeMap::<&str, Vec<&str>>::new();

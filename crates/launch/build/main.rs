@@ -34,12 +34,15 @@ const ALLOCATOR: [&str; 9] = [
 ];
 
 /// Each library's crate, its soname, and what it exports.
-const LIBRARIES: [(&str, &str, MakeScripts); 5] = [
+const LIBRARIES: [(&str, &str, MakeScripts); 6] = [
     ("omp-abi", raddle_omp_table::LIBRARY, exports::openmp),
     ("pin", "libraddle-pin.so", |_| exports::only(&["pthread_create"])),
     ("probe", "libraddle-probe.so", |_| exports::only(&["ompt_start_tool"])),
     ("mpi-abi", raddle_mpi_table::STAND_INS[0], exports::mpi),
     ("fold", "libraddle-fold.so", |_| exports::only(&ALLOCATOR)),
+    ("api", "libraddle.so.1", |_| {
+        exports::all_with(&["raddle_", "likwid_"], "raddle_interface_version")
+    }),
 ];
 
 fn main() -> Result<()> {
@@ -68,6 +71,7 @@ fn main() -> Result<()> {
     }
     fs::write(out.join("mpi.h"), header::mpi()?)?;
     println!("cargo::rustc-env=FOLD_LIBRARY={}", LIBRARIES[4].1);
+    println!("cargo::rustc-env=API_LIBRARY={}", LIBRARIES[5].1);
     println!("cargo::rustc-env=CARRIED_HASH={:016x}", hasher.finish());
     println!("cargo::rustc-env=PIN_LIBRARY={}", LIBRARIES[1].1);
     println!("cargo::rustc-env=PROBE_LIBRARY={}", LIBRARIES[2].1);

@@ -7,8 +7,10 @@ use std::{env, fs};
 use crate::{Result, run};
 
 /// The crates that go into the libraries.
-const CRATES: [&str; 14] = [
+const CRATES: [&str; 17] = [
+    "api",
     "binaries",
+    "counters",
     "dependences",
     "fold",
     "mpi-abi",
@@ -20,6 +22,7 @@ const CRATES: [&str; 14] = [
     "pin",
     "probe",
     "rank-link",
+    "text",
     "topology",
     "trace",
 ];

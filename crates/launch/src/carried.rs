@@ -17,11 +17,14 @@ static PIN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/pin.so"));
 static PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe.so"));
 static MPI: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/mpi-abi.so"));
 static FOLD: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/fold.so"));
+static API: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/api.so"));
 static STANDARD_ABI: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/Standard.so"));
 static OPEN_MPI: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/OpenMpi.so"));
 
 /// Apart from the rest, so that a search path can bring in one without the other.
 pub(crate) const MPI_FOLDER: &str = "mpi";
+pub(crate) const API_FOLDER: &str = "api";
+pub(crate) const API_LIBRARY: &str = env!("API_LIBRARY");
 pub(crate) const PROBE_LIBRARY: &str = env!("PROBE_LIBRARY");
 pub(crate) const PIN_LIBRARY: &str = env!("PIN_LIBRARY");
 pub(crate) const FOLD_LIBRARY: &str = env!("FOLD_LIBRARY");
@@ -40,12 +43,26 @@ pub(crate) fn is_complete(folder: &Path) -> bool {
     STAND_INS.iter().all(|name| is_whole(name, runtime()))
         && is_whole(PIN_LIBRARY, PIN)
         && is_whole(PROBE_LIBRARY, PROBE)
+        && API_NAMES.iter().all(|name| is_whole(&format!("{API_FOLDER}/{name}"), API))
         && MPI_NAMES
             .map(|name| (name, MPI))
             .into_iter()
             .chain(beside_mpi())
             .all(|(name, bytes)| is_whole(&format!("{MPI_FOLDER}/{name}"), bytes))
 }
+
+/// The first is for linkers. Each release of LIKWID has a name of its own.
+const API_NAMES: [&str; 9] = [
+    "libraddle.so",
+    "liblikwid.so.5",
+    "liblikwid.so.5.0",
+    "liblikwid.so.5.1",
+    "liblikwid.so.5.2",
+    "liblikwid.so.5.3",
+    "liblikwid.so.5.4",
+    "liblikwid.so.5.5",
+    "liblikwid.so.5.6",
+];
 
 /// The last is for linkers.
 const MPI_NAMES: [&str; 3] =
@@ -66,6 +83,7 @@ pub(crate) fn lay_out(folder: &Path) -> Result<(), Error> {
     lay_out_one(folder, LIBRARY, runtime(), &STAND_INS)?;
     write_whole(&folder.join(PIN_LIBRARY), PIN, 0o755)?;
     write_whole(&folder.join(PROBE_LIBRARY), PROBE, 0o755)?;
+    lay_out_one(&folder.join(API_FOLDER), API_LIBRARY, API, &API_NAMES)?;
     let folder = folder.join(MPI_FOLDER);
     lay_out_one(&folder, raddle_mpi_table::LIBRARY, MPI, &MPI_NAMES)?;
     beside_mpi()

@@ -10,7 +10,9 @@ use raddle_omp_table::{LIBRARY, is_replaced_runtime};
 use raddle_topology::places::Place;
 use raddle_topology::{CpuSet, pin};
 
-use crate::carried::{FOLD_LIBRARY, MPI_FOLDER, PIN_LIBRARY, PROBE_LIBRARY};
+use crate::carried::{
+    API_FOLDER, API_LIBRARY, FOLD_LIBRARY, MPI_FOLDER, PIN_LIBRARY, PROBE_LIBRARY,
+};
 use crate::openmp_places;
 
 const PRELOAD: &str = "LD_PRELOAD";
@@ -81,6 +83,16 @@ impl Environment {
         self.prepend("OMP_TOOL_LIBRARIES", probe.into_os_string().into_vec());
         self.0.insert("OMP_TOOL", None);
         self.0.insert(raddle_trace::FOLDER_VARIABLE, Some(trace_folder.into()));
+    }
+
+    /// The search path stands in for LIKWID's library, and the preload wins over one that is found first.
+    pub(crate) fn add_regions(&mut self, folder: &Path, regions: &Path) {
+        let folder = folder.join(API_FOLDER);
+        self.remove_preload(API_LIBRARY);
+        self.preload(&folder.join(API_LIBRARY));
+        self.0.insert("RADDLE_LIBRARY", Some(folder.join(API_LIBRARY).into()));
+        self.prepend(LIBRARY_PATH, folder.into_os_string().into_vec());
+        self.0.insert(raddle_counters::regions::VARIABLE, Some(regions.into()));
     }
 
     /// The preload puts the library's clocks before the C library's, in programs that load MPI late too.

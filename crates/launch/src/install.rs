@@ -41,10 +41,20 @@ const MPI: &str = pkg_config!(
     "-I${includedir}/raddle/mpi",
     "mpi"
 );
+const API: &str = pkg_config!(
+    "raddle",
+    "raddle's topology, pinning, counters and regions",
+    "raddle/api",
+    "-I${includedir}",
+    "raddle"
+);
 const COMPILER: &str = include_str!("../scripts/mpicc");
 const LAUNCHER: &str = include_str!("../scripts/mpiexec");
 
-const TEXTS: [(&str, &str); 5] = [
+const TEXTS: [(&str, &str); 8] = [
+    ("lib/pkgconfig/raddle.pc", API),
+    ("include/raddle/raddle.h", include_str!("../include/raddle/raddle.h")),
+    ("include/raddle/raddle.f90", include_str!("../include/raddle/raddle.f90")),
     ("lib/pkgconfig/raddle-omp.pc", OPENMP),
     ("lib/pkgconfig/raddle-mpi.pc", MPI),
     ("include/raddle/mpi/mpi.h", include_str!(concat!(env!("OUT_DIR"), "/mpi.h"))),

@@ -12,6 +12,7 @@ mod recording;
 mod run;
 mod supervision;
 mod verdict;
+mod watching;
 
 use std::io;
 use std::path::PathBuf;
@@ -23,7 +24,8 @@ pub use placement::{Placement, openmp_places};
 pub use preview::Preview;
 pub use recording::Recording;
 pub use run::{Launch, OpenMp};
-pub use supervision::{Ending, Supervisor};
+pub use supervision::{Ending, Supervisor, Watcher};
+pub use watching::api_library;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -42,6 +42,11 @@ impl Placement {
         })
     }
 
+    /// None without `--pin`.
+    pub fn pinned_cpus(&self) -> Option<&CpuSet> {
+        (!self.places.is_empty()).then_some(&self.cpus)
+    }
+
     /// Confines this process, and so the program that it becomes.
     pub(crate) fn apply(&self) -> Result<(), Error> {
         if !self.places.is_empty() {

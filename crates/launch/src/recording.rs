@@ -25,7 +25,7 @@ impl Launch<'_> {
         let folder = tempfile::Builder::new().prefix("raddle-graph-").tempdir().map_err(failure)?;
         let program = self.prepare(Some(folder.path()), warn)?;
         let (start, first_tick) = (Instant::now(), ticks());
-        let ending = supervisor.run(&program)?;
+        let ending = supervisor.run(&program, &mut ())?;
         let (seconds, last_tick) = (start.elapsed().as_secs_f64(), ticks());
         Ok(Recording {
             processes: read_folder(folder.path()).map_err(failure)?,

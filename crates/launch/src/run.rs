@@ -92,7 +92,7 @@ impl Launch<'_> {
 pub(crate) struct Prepared<'a> {
     pub(crate) program: PathBuf,
     arguments: &'a [OsString],
-    environment: Environment,
+    pub(crate) environment: Environment,
 }
 
 impl Prepared<'_> {

@@ -51,6 +51,24 @@ impl Ending {
     }
 }
 
+/// What goes on beside a program.
+pub trait Watcher {
+    /// In the child, which has yet to become the program.
+    fn prepare_child(&self) {}
+
+    /// The child waits for this, and does not start if it fails.
+    fn attach(&mut self, _child: libc::pid_t) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// It is called now and then, and at the latest at the time that it has returned.
+    fn wake(&mut self) -> Option<Instant> {
+        None
+    }
+}
+
+impl Watcher for () {}
+
 /// Holds the forwarded signals back while it lives, so that what the run leaves is cleaned up.
 pub struct Supervisor {
     signals: libc::sigset_t,
@@ -111,18 +129,33 @@ impl Supervisor {
         }
     }
 
-    pub(crate) fn run(&self, program: &Prepared) -> Result<Ending, Error> {
-        let (mut failures, mut report) = io::pipe().map_err(|error| program.failure(error))?;
+    pub(crate) fn run(
+        &self,
+        program: &Prepared,
+        watcher: &mut dyn Watcher,
+    ) -> Result<Ending, Error> {
+        let pipe = || io::pipe().map_err(|error| program.failure(error));
+        let ((mut failures, mut report), (mut gate, mut opener)) = (pipe()?, pipe()?);
         let start = || {
-            let _ = report
-                .write_all(&program.replace_process().raw_os_error().unwrap_or(0).to_ne_bytes());
+            watcher.prepare_child();
+            if gate.read_exact(&mut [0]).is_ok() {
+                let _ = report.write_all(
+                    &program.replace_process().raw_os_error().unwrap_or(0).to_ne_bytes(),
+                );
+            }
             1
         };
         let child = self.fork(start).map_err(|error| program.failure(error))?;
         drop(report);
+        let attachment = watcher.attach(child);
+        if attachment.is_err() || opener.write_all(&[0]).is_err() {
+            // SAFETY: the child is ours.
+            unsafe { libc::kill(child, libc::SIGKILL) };
+        }
         let mut errno = [0; 4];
         let has_failed = failures.read_exact(&mut errno).is_ok();
-        let ending = self.wait_for(child, None);
+        let ending = self.wait_with(child, || watcher.wake().filter(|_| !has_failed));
+        attachment.map_err(Error::Input)?;
         if has_failed {
             Err(program.failure(io::Error::from_raw_os_error(i32::from_ne_bytes(errno))))
         } else {
@@ -130,47 +163,63 @@ impl Supervisor {
         }
     }
 
+    /// Waits for a signal that is held back. Returns it, with the process that sent it if one did.
+    fn take_signal(&self, until: Option<Instant>) -> Option<(i32, Option<libc::pid_t>)> {
+        let wait = until.map(|until| until.saturating_duration_since(Instant::now()));
+        let wait = wait.map(|wait| libc::timespec {
+            tv_sec: wait.as_secs() as _,
+            tv_nsec: wait.subsec_nanos().into(),
+        });
+        let mut about = MaybeUninit::<libc::siginfo_t>::zeroed();
+        // SAFETY: it writes only the signal's details, and the time may be null.
+        let (signal, sender) = unsafe {
+            let signal = libc::sigtimedwait(
+                &self.signals,
+                about.as_mut_ptr(),
+                wait.as_ref().map_or(ptr::null(), ptr::from_ref),
+            );
+            let about = about.assume_init_ref();
+            (signal, (about.si_code <= 0).then(|| about.si_pid()))
+        };
+        self.interruption
+            .update(|earlier| earlier.or(FORWARDED[..ENDING].contains(&signal).then_some(signal)));
+        (signal > 0).then_some((signal, sender))
+    }
+
+    /// With no child: until `wake` names no further time, or there is an interruption.
+    pub fn idle(&self, mut wake: impl FnMut() -> Option<Instant>) {
+        while let Some(until) = wake().filter(|_| self.interruption().is_none()) {
+            self.take_signal(Some(until));
+        }
+    }
+
     /// Once the `limit` has passed, the child is sent `SIGTERM`.
     pub fn wait_for(&self, child: libc::pid_t, limit: Option<Duration>) -> Ending {
         let mut deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
-        let take = |about: *mut libc::siginfo_t, wait: Option<Duration>| {
-            let wait = wait.map(|wait| libc::timespec {
-                tv_sec: wait.as_secs() as _,
-                tv_nsec: wait.subsec_nanos().into(),
-            });
-            // SAFETY: it writes only the signal's details, and either pointer may be null.
-            let signal = unsafe {
-                libc::sigtimedwait(
-                    &self.signals,
-                    about,
-                    wait.as_ref().map_or(ptr::null(), ptr::from_ref),
-                )
-            };
-            self.interruption.update(|earlier| {
-                earlier.or(FORWARDED[..ENDING].contains(&signal).then_some(signal))
-            });
-            signal
-        };
-        let (mut status, mut about) = (0, MaybeUninit::<libc::siginfo_t>::zeroed());
-        // SAFETY: they write only the status and the signal's details, and the child is ours.
-        unsafe {
-            while libc::waitpid(child, &mut status, libc::WNOHANG) == 0 {
-                if deadline.take_if(|deadline| *deadline <= Instant::now()).is_some() {
-                    libc::kill(child, libc::SIGTERM);
-                }
-                let signal = take(
-                    about.as_mut_ptr(),
-                    deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())),
-                );
-                // What the terminal sends reaches the program by itself, and so does its own `kill(0, ...)`.
-                let about = about.assume_init_ref();
-                if FORWARDED.contains(&signal) && about.si_code <= 0 && about.si_pid() != child {
-                    libc::kill(child, signal);
-                }
+        self.wait_with(child, || {
+            if deadline.take_if(|deadline| *deadline <= Instant::now()).is_some() {
+                // SAFETY: the child is ours.
+                unsafe { libc::kill(child, libc::SIGTERM) };
+            }
+            deadline
+        })
+    }
+
+    fn wait_with(&self, child: libc::pid_t, mut wake: impl FnMut() -> Option<Instant>) -> Ending {
+        let mut status = 0;
+        // SAFETY: it writes only the status.
+        while unsafe { libc::waitpid(child, &mut status, libc::WNOHANG) } == 0 {
+            // What the terminal sends reaches the program by itself, and so does its own `kill(0, ...)`.
+            if let Some((signal, Some(sender))) = self.take_signal(wake())
+                && FORWARDED.contains(&signal)
+                && sender != child
+            {
+                // SAFETY: the child is ours.
+                unsafe { libc::kill(child, signal) };
             }
         }
         // The one that ended the program may be pending here too.
-        while take(ptr::null_mut(), Some(Duration::ZERO)) > 0 {}
+        while self.take_signal(Some(Instant::now())).is_some() {}
         if libc::WIFSIGNALED(status) {
             Ending::Signal(libc::WTERMSIG(status))
         } else {

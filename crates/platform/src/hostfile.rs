@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use crate::limits::MAX_RANKS;
-use crate::text::{Text, quote};
 use crate::units::whole;
+use raddle_text::{Text, quote};
 
 pub struct Entry {
     pub name: String,

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use crate::HostId;
 use crate::limits::{MAX_HOSTS, MAX_NAME_BYTES};
-use crate::text::quote;
 use crate::zones::Point;
+use raddle_text::quote;
 
 #[derive(Clone, Copy)]
 pub struct Processor {

@@ -13,7 +13,6 @@ mod settings;
 mod shape;
 mod shipped;
 mod simgrid;
-mod text;
 mod units;
 mod unmodelled;
 mod zones;
@@ -22,7 +21,6 @@ pub use load::{Cluster, Request, load};
 pub use model::{BySize, Model, Overhead};
 pub use platform::Platform;
 pub use shipped::shipped;
-pub use text::Text;
 pub use units::{parse_size, parse_speed};
 
 pub type HostId = u32;

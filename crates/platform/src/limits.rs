@@ -8,5 +8,4 @@ pub const MAX_NESTING: usize = 64;
 /// Floyd's algorithm keeps a route for every pair.
 pub const MAX_FLOYD_MEMBERS: u32 = 4096;
 pub const MAX_NAME_BYTES: usize = 255;
-pub const MAX_FILE_BYTES: u64 = 256 << 20;
 pub const MAX_TOML_BYTES: usize = 1 << 20;

@@ -7,9 +7,9 @@ use crate::hostfile::HostFile;
 use crate::limits::MAX_RANKS;
 use crate::placement::Demand;
 use crate::settings::Settings;
-use crate::text::{Text, unknown};
 use crate::unmodelled::Unmodelled;
 use crate::{HostId, Model, Platform, native, shipped, simgrid};
+use raddle_text::{Text, unknown};
 
 #[derive(Clone, Copy, Default)]
 pub struct Request<'a> {

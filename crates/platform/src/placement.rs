@@ -3,8 +3,8 @@
 use std::iter::repeat_n;
 
 use crate::hostfile::{Entry, HostFile};
-use crate::text::{counted, quote};
 use crate::{HostId, Platform};
+use raddle_text::{counted, quote};
 
 /// What a run asks of a platform.
 pub struct Demand<'a> {

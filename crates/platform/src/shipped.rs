@@ -1,6 +1,6 @@
 //! The platforms that come with raddle. The first line of each file describes it.
 
-use crate::text::{Text, is_same_word};
+use raddle_text::{Text, is_same_word};
 
 const FILES: [(&str, &str); 6] = [
     ("default", include_str!("../platforms/default.toml")),

@@ -1,6 +1,6 @@
 //! Numbers with units, in SimGrid's spellings and the everyday ones.
 
-use crate::text::{choose, quote};
+use raddle_text::{choose, quote};
 
 #[derive(Clone, Copy)]
 pub enum Quantity {

@@ -4,5 +4,6 @@ pub mod check;
 pub mod graph;
 pub mod machine;
 pub mod sim;
+pub mod stat;
 mod table;
 mod words;

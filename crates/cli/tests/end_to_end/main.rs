@@ -16,5 +16,6 @@ mod one_runtime;
 mod placement;
 mod real_programs;
 mod sim;
+mod stat;
 mod tasks;
 mod tools;

@@ -7,8 +7,8 @@ use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
 use crate::limits::MAX_TOML_BYTES;
-use crate::text::{Text, choose};
 use crate::units::{Quantity, factor, has_unit};
+use raddle_text::{Text, choose};
 
 const VERSION: u32 = 1;
 

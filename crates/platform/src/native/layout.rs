@@ -10,7 +10,7 @@ use crate::limits::MAX_NESTING;
 use crate::shape::Layout;
 use crate::shape::dragonfly::{Size, Tier};
 use crate::shape::fat_tree::Level;
-use crate::text::Text;
+use raddle_text::Text;
 
 const DEFAULT_PORTS: u32 = 64;
 

@@ -17,10 +17,10 @@ use crate::limits::MAX_HOSTS;
 use crate::links::Links;
 use crate::placement::Demand;
 use crate::shape::{Layout, Shape, Wiring};
-use crate::text::{Text, counted};
 use crate::zones::{Point, Routing, Zones};
 use crate::{Cluster, Link, Platform};
 use file::File;
+use raddle_text::{Text, counted};
 
 const NODE_PREFIX: &str = "node";
 const INSIDE_LATENCY: f64 = 200e-9;

@@ -1,8 +1,8 @@
 //! The model of a platform file. Its defaults describe an interconnect that bypasses the kernel.
 
 use super::file::{self, Costs, Time};
-use crate::text::Text;
 use crate::{BySize, Model, Overhead};
+use raddle_text::Text;
 
 const EAGER_LIMIT: u64 = 16 << 10;
 /// A message past the eager limit waits for a request and a reply.

@@ -5,11 +5,11 @@ mod smpi;
 
 pub use smpi::NetworkModel;
 
-use crate::text::{is_same_word, quote};
 use crate::units::{Quantity, boolean, factor, number, parse_speed};
 use crate::unmodelled::Unmodelled;
 use crate::{Cluster, Link, Model};
 use names::Role;
+use raddle_text::{is_same_word, quote};
 
 struct Setting {
     name: &'static str,

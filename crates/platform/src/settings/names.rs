@@ -1,6 +1,6 @@
 //! The settings of SMPI 3.32, and what raddle makes of each.
 
-use crate::text::{is_same_word, nearest, quote};
+use raddle_text::{is_same_word, nearest, quote};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {

@@ -1,8 +1,8 @@
 //! SimGrid's network models, and its way of writing values by message size.
 
-use crate::text::{choose, quote};
 use crate::units::{Quantity, number};
 use crate::{BySize, Model, Overhead};
+use raddle_text::{choose, quote};
 
 pub const CROSS_TRAFFIC: f64 = 0.05;
 

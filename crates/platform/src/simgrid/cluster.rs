@@ -10,9 +10,9 @@ use crate::Link;
 use crate::shape::dragonfly::{Size, Tier};
 use crate::shape::fat_tree::Level;
 use crate::shape::{Layout, Shape, Wiring};
-use crate::text::quote;
 use crate::units::{Quantity, count, whole};
 use crate::zones::{Point, Routing, ZoneId};
+use raddle_text::quote;
 
 type Numbers = Vec<RangeInclusive<u32>>;
 

@@ -7,7 +7,7 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
 use super::grammar::{Rule, Tag, rule_for};
-use crate::text::{Text, choose, quote};
+use raddle_text::{Text, choose, quote};
 
 pub struct Element<'a> {
     pub rule: &'static Rule,

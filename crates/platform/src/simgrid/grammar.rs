@@ -1,6 +1,6 @@
 //! The elements of SimGrid's platform files, in versions 3 to 4.1.
 
-use crate::text::{is_same_word, unknown};
+use raddle_text::{is_same_word, unknown};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tag {

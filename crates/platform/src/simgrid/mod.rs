@@ -12,7 +12,6 @@ use crate::limits::MAX_NESTING;
 use crate::links::Links;
 use crate::placement::Demand;
 use crate::settings::{NetworkModel, Settings};
-use crate::text::{Text, choose, counted, quote};
 use crate::units::number;
 use crate::unmodelled::Unmodelled;
 use crate::zones::{Graph, Routing, Search, Star, ZoneId, Zones};
@@ -21,6 +20,7 @@ use element::{Element, Step};
 use grammar::Tag;
 use members::HostLink;
 use names::Names;
+use raddle_text::{Text, choose, counted, quote};
 use routes::OpenRoute;
 
 pub fn read(

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use crate::LinkId;
 use crate::hosts::{Hosts, twice};
 use crate::links::Cables;
-use crate::text::quote;
 use crate::zones::Point;
+use raddle_text::quote;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Direction {

@@ -4,9 +4,9 @@ use super::Builder;
 use super::element::Element;
 use super::grammar::Tag;
 use super::names::{Crossing, Direction};
-use crate::text::quote;
 use crate::units::boolean;
 use crate::zones::{Leg, Point, Routing};
+use raddle_text::quote;
 
 #[derive(Clone, Copy)]
 struct End {

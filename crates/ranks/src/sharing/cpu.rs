@@ -112,6 +112,20 @@ pub(super) unsafe fn call_guarded(function: *const (), arguments: [u64; 3]) -> b
     is_done != 0
 }
 
+/// glibc would copy these sizes with `rep movsb`, which on Zen 3 and 4 is several times slower for most
+/// alignments. It copies a piece with vectors.
+pub(super) const COPIED_IN_PIECES: std::ops::Range<usize> = PIECE + 1..1 << 20;
+const PIECE: usize = 2048;
+
+/// # Safety
+/// As for `memcpy`.
+pub(super) unsafe extern "C" fn copy_in_pieces(to: *mut u8, from: *const u8, bytes: usize) {
+    for done in (0..bytes).step_by(PIECE) {
+        // SAFETY: the piece lies within both.
+        unsafe { from.add(done).copy_to(to.add(done), PIECE.min(bytes - done)) };
+    }
+}
+
 /// Makes a [`call_guarded`] that has faulted return false. Returns whether there was one.
 pub(super) fn recover(context: &mut ucontext_t) -> bool {
     let [stack, address] = RECOVERY.each_ref().map(|word| word.load(Relaxed) as i64);

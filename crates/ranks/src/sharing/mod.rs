@@ -153,8 +153,11 @@ impl Sharing {
     /// Returns false if an address was bad.
     #[inline]
     pub(crate) fn copy(&self, from: u64, to: u64, bytes: usize) -> bool {
+        let is_in_pieces =
+            cpu::COPIED_IN_PIECES.contains(&bytes) && from.abs_diff(to) >= bytes as u64;
+        let function = if is_in_pieces { cpu::copy_in_pieces as _ } else { libc::memmove as _ };
         // SAFETY: `thread` handles faults. A rank that names memory of ours is as free to write it itself.
-        unsafe { cpu::call_guarded(libc::memmove as _, [to, from, bytes as u64]) }
+        unsafe { cpu::call_guarded(function, [to, from, bytes as u64]) }
     }
 
     /// None if the address was bad.

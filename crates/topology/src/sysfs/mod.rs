@@ -40,9 +40,21 @@ pub fn describe(root: &dyn Root, detail: Detail) -> Description {
         facts.devices = devices::read(&reader, &facts);
     }
     if detail >= Detail::Pmus {
-        facts.pmus = pmus::read(&reader);
+        facts.pmus = pmus::read(&reader, |_| true);
     }
     facts
+}
+
+/// Only the processor, the online CPUs and some PMUs, which is quick on any machine.
+pub fn describe_pmus(root: &dyn Root, is_wanted: impl Fn(&str) -> bool) -> Description {
+    let reader = Reader { root, prefers_lists: true };
+    let (processor, pmus) = (cpus::processor(&reader), pmus::read(&reader, is_wanted));
+    Description {
+        processor,
+        cpus: cpus::online_and_offline(&reader).0,
+        pmus,
+        ..Description::default()
+    }
 }
 
 /// As [`describe`], under the cpuset of the process that captured `root`.

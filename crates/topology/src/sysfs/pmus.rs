@@ -5,8 +5,9 @@ use crate::Pmu;
 
 const FOLDER: &str = "sys/bus/event_source/devices";
 
-pub(super) fn read(reader: &Reader) -> Vec<Pmu> {
+pub(super) fn read(reader: &Reader, is_wanted: impl Fn(&str) -> bool) -> Vec<Pmu> {
     let mut names = reader.root.list(FOLDER);
+    names.retain(|name| is_wanted(name));
     names.sort();
     let read_one = |name: String| {
         let file = |file: &str| format!("{FOLDER}/{name}/{file}");

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::limits::MAX_FILE_BYTES;
+const MAX_FILE_BYTES: u64 = 256 << 20;
 
 pub struct Text {
     pub name: String,

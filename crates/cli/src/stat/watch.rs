@@ -1,0 +1,197 @@
+//! What `raddle stat` does while it counts.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use raddle_counters::{Catalog, Counting, Plan, Scope, Sheet, Snapshot};
+use raddle_launch::{Error, Watcher};
+use raddle_report::stat::{
+    interval_json, timeline_csv, timeline_csv_heading, timeline_heading, timeline_line,
+};
+use serde_json::Value;
+
+/// How soon the end of a process that is not our child is seen.
+const POLL: Duration = Duration::from_millis(10);
+
+pub struct Timeline {
+    interval: Duration,
+    is_csv: bool,
+    path: PathBuf,
+    out: Box<dyn Write>,
+    written: io::Result<()>,
+    /// None unless they are wanted.
+    intervals: Option<Vec<Value>>,
+    last: Option<Snapshot>,
+    due: Duration,
+}
+
+pub struct Watch<'a> {
+    catalog: &'a Catalog,
+    plan: &'a Plan,
+    scope: &'a Scope,
+    /// None if the program does the counting.
+    restore_limit: Option<&'a dyn Fn()>,
+    process: Option<u32>,
+    timeline: Option<Timeline>,
+    counting: Counting,
+    origin: Instant,
+    first: Snapshot,
+}
+
+pub struct Counted {
+    pub seconds: f64,
+    pub sheet: Option<Sheet>,
+    pub notes: Vec<String>,
+    pub intervals: Vec<Value>,
+    /// Of the timeline.
+    pub written: Result<(), Error>,
+}
+
+impl Timeline {
+    pub fn new(
+        interval: Duration,
+        is_csv: bool,
+        output: Option<&Path>,
+        keeps_intervals: bool,
+    ) -> Result<Self, Error> {
+        let out: Box<dyn Write> = match output {
+            None => Box::new(io::stderr()),
+            Some(path) if path == "-" => Box::new(io::stdout()),
+            Some(path) => Box::new(
+                File::create(path).map_err(|source| Error::Write { path: path.into(), source })?,
+            ),
+        };
+        let path = output.unwrap_or(Path::new("standard error")).into();
+        Ok(Self {
+            interval,
+            is_csv,
+            path,
+            out,
+            written: Ok(()),
+            intervals: keeps_intervals.then(Vec::new),
+            last: None,
+            due: interval,
+        })
+    }
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(
+        catalog: &'a Catalog,
+        plan: &'a Plan,
+        scope: &'a Scope,
+        restore_limit: Option<&'a dyn Fn()>,
+        process: Option<u32>,
+        timeline: Option<Timeline>,
+    ) -> Self {
+        Self {
+            catalog,
+            plan,
+            scope,
+            restore_limit,
+            process,
+            timeline,
+            counting: Counting::default(),
+            origin: Instant::now(),
+            first: Snapshot::default(),
+        }
+    }
+
+    /// Rates are over the time that has really passed, however late this is.
+    fn end_interval(&mut self, now: Snapshot) {
+        let Some(timeline) = &mut self.timeline else { return };
+        let (seconds, is_first) = (now.seconds - self.first.seconds, timeline.last.is_none());
+        let sheet = self
+            .counting
+            .sheet(self.plan, &now.since(timeline.last.as_ref().unwrap_or(&self.first)));
+        let heading = is_first.then(|| {
+            if timeline.is_csv { timeline_csv_heading(&sheet) } else { timeline_heading(&sheet) }
+        });
+        let line = if timeline.is_csv {
+            timeline_csv(seconds, &sheet)
+        } else {
+            timeline_line(seconds, &sheet)
+        };
+        if timeline.written.is_ok() {
+            timeline.written =
+                timeline.out.write_all((heading.unwrap_or_default() + &line).as_bytes());
+        }
+        timeline
+            .intervals
+            .iter_mut()
+            .for_each(|intervals| intervals.push(interval_json(self.plan, seconds, &sheet)));
+        timeline.last = Some(now);
+    }
+
+    /// None once the time is up, or the process has ended.
+    pub fn wake_without_program(&mut self, duration: Option<Duration>) -> Option<Instant> {
+        let is_alive = |process| {
+            let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
+            // The main thread may end before the others.
+            !(status.is_empty()
+                || status.contains("\nState:\tZ") && status.contains("\nThreads:\t1\n"))
+        };
+        let (now, end) = (Instant::now(), duration.map(|duration| self.origin + duration));
+        if end.is_some_and(|end| end <= now) || !self.process.is_none_or(is_alive) {
+            return None;
+        }
+        [self.wake(), end, Some(now + if self.process.is_some() { POLL } else { 1000 * POLL })]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    pub fn finish(mut self) -> Counted {
+        let last = self.counting.read(self.origin);
+        let counted = last.since(&self.first);
+        self.end_interval(last);
+        let elsewhere = self.counting.share_elsewhere(self.plan, &counted);
+        let note = (elsewhere > 0.01).then(|| format!("the program left its CPUs, and {:.0}% of its time is not counted; run it without --pin", 100.0 * elsewhere));
+        let (intervals, written) = self.timeline.map_or(
+            (None, Ok(())),
+            |Timeline { intervals, written, path, .. }| {
+                (intervals, written.map_err(|source| Error::Write { path, source }))
+            },
+        );
+        let sheet = self.restore_limit.map(|_| self.counting.sheet(self.plan, &counted));
+        Counted {
+            seconds: counted.seconds,
+            sheet,
+            notes: Vec::from_iter(note),
+            intervals: intervals.unwrap_or_default(),
+            written,
+        }
+    }
+}
+
+impl Watcher for Watch<'_> {
+    fn prepare_child(&self) {
+        self.restore_limit.inspect(|restore| restore());
+    }
+
+    fn attach(&mut self, child: i32) -> Result<(), String> {
+        if self.restore_limit.is_some() {
+            self.counting = Counting::of_shared_units(self.plan)?;
+            match self.process {
+                Some(process) => self.counting.add_process(self.plan, process)?,
+                None => self.counting.add_scope(self.catalog, self.plan, self.scope, child)?,
+            }
+        }
+        self.origin = Instant::now();
+        self.first = self.counting.read(self.origin);
+        Ok(())
+    }
+
+    fn wake(&mut self) -> Option<Instant> {
+        if self.timeline.as_ref()?.due <= self.origin.elapsed() {
+            self.end_interval(self.counting.read(self.origin));
+            let Timeline { due, interval, .. } = self.timeline.as_mut()?;
+            // Intervals that were missed are not made up for.
+            *due = interval
+                .mul_f64((self.origin.elapsed().div_duration_f64(*interval) + 0.5).floor() + 1.0);
+        }
+        Some(self.origin + self.timeline.as_ref()?.due)
+    }
+}
