@@ -102,7 +102,10 @@ fn mapped(root: &Path, processor: &Processor) -> Result<Option<PathBuf>, String>
 }
 
 fn text(fields: &Fields, key: &str) -> Option<String> {
-    fields.get(key).map(|value| value.as_str().map_or_else(|| value.to_string(), Into::into))
+    fields
+        .get(key)
+        .filter(|value| !value.is_null())
+        .map(|value| value.as_str().map_or_else(|| value.to_string(), Into::into))
 }
 
 fn pmu(unit: Option<&str>) -> String {

@@ -40,6 +40,11 @@ pub fn exists(needed: &Path) -> bool {
 
 pub fn skip(reason: &str) {
     assert!(env::var("CI").as_deref() != Ok("true"), "{reason}");
+    skip_anywhere(reason);
+}
+
+/// For what not even CI can install, such as a PMU.
+pub fn skip_anywhere(reason: &str) {
     // The test harness captures `eprintln!`, but not this.
     let test = std::thread::current();
     let line = format!("SKIPPED {}: {reason}\n", test.name().unwrap());

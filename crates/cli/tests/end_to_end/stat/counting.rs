@@ -7,7 +7,7 @@ use std::process::Stdio;
 use serde_json::json;
 
 use super::{has_pmu, is_root, items, reported, row, stat, total, writer, writes};
-use crate::support::{RADDLE, Run, command, scratch, two_cpus};
+use crate::support::{RADDLE, Run, command, scratch, skip, skip_anywhere, two_cpus};
 
 fn has_hardware_pmu() -> bool {
     ["cpu", "cpu_core", "armv8_pmuv3_0"].into_iter().any(has_pmu)
@@ -43,7 +43,7 @@ fn threads_and_children_are_counted() {
 
 #[test]
 fn each_pinned_thread_has_a_column() {
-    let Some([first, second]) = two_cpus() else { return crate::support::skip("there is one CPU") };
+    let Some([first, second]) = two_cpus() else { return skip("there is one CPU") };
     let (event, options) = (writes(), format!("-C {second},{first}"));
     let (_, report) = reported(&format!("{options} -e {event}"), &[&writer(), "threads"]);
     assert_eq!(row(&report, &event)["threads"], json!([500.0, 57.0]));
@@ -122,7 +122,7 @@ fn a_timeline_adds_up_to_the_whole() {
 #[test]
 fn rates_are_over_the_true_interval() {
     if !has_pmu("msr") || !is_root() {
-        return eprintln!("there is no msr PMU, or only root may count it");
+        return skip_anywhere("there is no msr PMU, or only root may count it");
     }
     let folder = scratch();
     fs::write(
@@ -189,7 +189,7 @@ fn a_hardware_pmu_is_used_where_there_is_one_and_missed_where_not() {
 fn an_ordinary_user_is_told_what_the_kernel_forbids() {
     let level = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap();
     if !is_root() || level.trim() != "2" {
-        return eprintln!("it needs root, to give up its rights, and perf_event_paranoid at 2");
+        return skip_anywhere("it needs root, to give up its rights, and perf_event_paranoid at 2");
     }
     let without_rights = |options: &[&str]| {
         command("setpriv")
@@ -218,5 +218,51 @@ fn mistakes_are_refused_before_the_program_starts() {
     ];
     for (options, cause) in cases {
         assert_eq!(stat(options, &["echo", "started"]).outcome().says(2, &[cause]).stdout, "");
+    }
+}
+
+/// Software events stand in for a unit's and a core's, in a sysfs of the test's own.
+#[test]
+fn shared_units_are_counted_once_for_a_run_and_for_a_region() {
+    if !is_root() || command("unshare").args(["--mount", "true"]).outcome().status != 0 {
+        return skip_anywhere("it needs root, and a mount namespace");
+    }
+    let script = r#"
+        cd /sys/bus/event_source/devices; mount -t tmpfs none .; cd $PWD
+        for pmu in unit_0 unit_3 cpu; do mkdir -p $pmu/events; echo 1 > $pmu/type; done
+        for pmu in unit_0 unit_3; do
+            echo 0 > $pmu/cpumask; echo config=0 > $pmu/events/ticks; echo 1e-9 > $pmu/events/ticks.scale
+        done
+        exec "$@""#;
+    let program = writer();
+    let counted = |options: &[&str]| -> serde_json::Value {
+        let mut run = command("unshare");
+        run.args([
+            "--mount",
+            "sh",
+            "-ec",
+            script,
+            "sh",
+            RADDLE,
+            "stat",
+            "--json",
+            "-",
+            "-e",
+            "ticks,cpu/config=1/",
+        ]);
+        serde_json::from_str(&run.args(options).args([&program, "slowly"]).succeeds().stdout)
+            .unwrap()
+    };
+    for counted in [&counted(&[]), &counted(&["-m"])["regions"][0]] {
+        let units = total(counted, "ticks") / counted["seconds"].as_f64().unwrap();
+        assert!(
+            (1.8..2.9).contains(&units) && row(counted, "ticks")["shared"] == true,
+            "{counted}"
+        );
+        assert!(
+            total(counted, "cpu/config=1/") > 0.0
+                && row(counted, "cpu/config=1/")["scaled"] == false,
+            "{counted}"
+        );
     }
 }

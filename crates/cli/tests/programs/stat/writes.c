@@ -57,7 +57,11 @@ int main(int argc, char **argv) {
     }
     /* It goes on when it is sent a line. */
     if (IS("later")) puts("ready"), fflush(stdout), getchar(), write_word(33);
-    for (int step = 0; IS("slowly") && step < 30; step++) write_word(10), usleep(10000);
+    if (IS("slowly")) {
+        start("slow");
+        for (int step = 0; step < 30; step++) write_word(10), usleep(10000);
+        stop("slow");
+    }
 #ifdef LIKWID
     if (IS("get")) {
         int length = 5, calls;
