@@ -9,19 +9,26 @@ use serde_json::json;
 
 use crate::common::{INPUT_HELP, Json, Outcome, Placing, SUCCESS, complain, machine, print};
 
+// How a program is started, or what it would be started on.
+#[derive(clap::Args)]
+pub struct Launching {
+    #[command(flatten)]
+    pub placing: Placing,
+    /// The OpenMP runtime to use
+    #[arg(long, value_name = "RUNTIME", default_value = "raddle")]
+    pub omp: Runtime,
+    /// Show what would be done, and run nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    #[arg(long, value_name = "SRC", help = INPUT_HELP, requires = "dry_run")]
+    pub input: Option<OsString>,
+}
+
 #[derive(clap::Args)]
 #[command(mut_arg("json", |json| json.requires("dry_run")))]
 pub struct Options {
     #[command(flatten)]
-    placing: Placing,
-    /// The OpenMP runtime to use
-    #[arg(long, value_name = "RUNTIME", default_value = "raddle")]
-    omp: Runtime,
-    /// Show where the threads would run, and run nothing
-    #[arg(long)]
-    dry_run: bool,
-    #[arg(long, value_name = "SRC", help = INPUT_HELP, requires = "dry_run")]
-    input: Option<OsString>,
+    launching: Launching,
     #[command(flatten)]
     json: Json,
     /// The program and its arguments
@@ -48,21 +55,25 @@ impl From<Runtime> for OpenMp {
 
 impl Options {
     pub fn execute(self) -> Outcome {
-        if self.dry_run {
+        if self.launching.dry_run {
             return self.preview();
         }
-        let placement = self.placing.here()?;
-        match (Launch { command: &self.command, placement: &placement, openmp: self.omp.into() })
-            .exec(|line| complain(line.into()))? {}
+        let placement = self.launching.placing.here()?;
+        match (Launch {
+            command: &self.command,
+            placement: &placement,
+            openmp: self.launching.omp.into(),
+        })
+        .exec(|line| complain(line.into()))? {}
     }
 
     fn preview(&self) -> Outcome {
-        let machine = machine(self.input.as_deref(), Detail::Devices)?;
-        let placement = self.placing.on(&machine)?;
+        let machine = machine(self.launching.input.as_deref(), Detail::Devices)?;
+        let placement = self.launching.placing.on(&machine)?;
         // It is the quota only where it is below the affinity mask.
         let parallelism = std::thread::available_parallelism().map(usize::from).ok();
-        let quota =
-            parallelism.filter(|&cpus| self.input.is_none() && cpus < machine.allowed_cpus.len());
+        let quota = parallelism
+            .filter(|&cpus| self.launching.input.is_none() && cpus < machine.allowed_cpus.len());
         let preview = placement.preview(&machine, quota.unwrap_or(usize::MAX));
         let memory = placement.memory.as_ref();
         print(|out| {

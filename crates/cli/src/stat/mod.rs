@@ -15,11 +15,9 @@ use raddle_topology::sysfs::Detail;
 use raddle_topology::{CpuSet, places::Resolver};
 use watch::{Timeline, Watch};
 
-use crate::common::{
-    INPUT_HELP, Json, Outcome, Placing, SUCCESS, check_destination, complain, machine, print, save,
-};
+use crate::common::{Json, Outcome, SUCCESS, check_destination, complain, machine, print, save};
 use crate::events::Tables;
-use crate::run::Runtime;
+use crate::run::Launching;
 
 /// Counting each CPU apart gives each thread a counter for each, so on a larger machine it must be asked for.
 const MOST_CPUS_APART: usize = 64;
@@ -69,15 +67,7 @@ pub struct Options {
     #[command(flatten)]
     tables: Tables,
     #[command(flatten)]
-    placing: Placing,
-    /// The OpenMP runtime to use
-    #[arg(long, value_name = "RUNTIME", default_value = "raddle")]
-    omp: Runtime,
-    /// Show the counters that would be opened, and run nothing
-    #[arg(long)]
-    dry_run: bool,
-    #[arg(long, value_name = "SRC", help = INPUT_HELP, requires = "dry_run")]
-    input: Option<OsString>,
+    launching: Launching,
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required_unless_present_any = ["dry_run", "pid", "node", "cpus", "duration"], trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -124,10 +114,10 @@ impl Options {
             .try_for_each(|path| check_destination(path))?;
 
         let request = Request { groups: self.groups.clone(), events: self.events.clone() };
-        let (catalog, placement) = match &self.input {
+        let (catalog, placement) = match &self.launching.input {
             Some(source) => {
                 let machine = machine(Some(source), Detail::Pmus)?;
-                let placement = self.placing.on(&machine)?;
+                let placement = self.launching.placing.on(&machine)?;
                 (Catalog::of(machine, &self.tables.events_dir), placement)
             }
             None => (
@@ -135,13 +125,13 @@ impl Options {
                     &self.tables.events_dir,
                     request.groups.len() + request.events.len() > 0,
                 ),
-                self.placing.here()?,
+                self.launching.placing.here()?,
             ),
         };
         let catalog = catalog.map_err(Error::Input)?;
         let scope = self.scope(&catalog, &placement)?;
         let plan = Plan::new(&catalog, &request, &scope).map_err(Error::Input)?;
-        if !self.dry_run {
+        if !self.launching.dry_run {
             return self.count(&catalog, &plan, &scope, &placement, output.as_deref());
         }
         if self.json.json.as_deref() != Some(Path::new("-")) {
@@ -154,8 +144,8 @@ impl Options {
         let (all, pinned) = (catalog.cpus(), placement.pinned_cpus());
         Ok(match &self.cpus {
             Some(expression) => {
-                let machine =
-                    machine(self.input.as_deref(), Detail::Devices)?.with_allowance(all, None);
+                let machine = machine(self.launching.input.as_deref(), Detail::Devices)?
+                    .with_allowance(all, None);
                 let places = Resolver::strict(all, &|| &machine).resolve(expression);
                 Scope::Cpus(CpuSet::from_iter(
                     places.map_err(|fault| Error::Input(format!("--cpus: {fault}")))?.concat(),
@@ -210,7 +200,8 @@ impl Options {
             supervisor.idle(|| watch.wake_without_program(self.duration));
             Ending::Status(SUCCESS)
         } else {
-            let launch = Launch { command: &self.command, placement, openmp: self.omp.into() };
+            let launch =
+                Launch { command: &self.command, placement, openmp: self.launching.omp.into() };
             launch.watch(&supervisor, folder.as_ref().map(Folder::path), &mut watch, |line| {
                 complain(line.into())
             })?

@@ -13,6 +13,13 @@
    lower minor one. */
 #define RADDLE_INTERFACE 1000
 
+/* It saves a marker one jump. */
+#if __has_attribute(noplt)
+#define RADDLE_DIRECT __attribute__((noplt))
+#else
+#define RADDLE_DIRECT
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -23,8 +30,8 @@ const char *raddle_error(void);
 
 /* Regions count under `raddle stat -m` or in a session of regions, and otherwise do nothing. Each thread
    starts and stops its own. They may nest, overlap and recur. */
-int raddle_region_start(const char *name);
-int raddle_region_stop(const char *name);
+RADDLE_DIRECT int raddle_region_start(const char *name);
+RADDLE_DIRECT int raddle_region_stop(const char *name);
 /* For a name that has a length, and may end in blanks. */
 int raddle_region_start_padded(const char *name, size_t length);
 int raddle_region_stop_padded(const char *name, size_t length);
