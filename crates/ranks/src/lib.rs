@@ -179,7 +179,12 @@ impl Host for Ranks {
     }
 
     fn has_live_threads(&self, rank: u32) -> bool {
-        stalls::has_live_threads(self.mail.process(rank))
+        let process = self.mail.process(rank);
+        if self.mail.is_idle(rank) {
+            !stalls::is_at_rest(process)
+        } else {
+            stalls::has_live_threads(process)
+        }
     }
 
     fn is_undisturbed(&self, rank: u32) -> bool {

@@ -251,6 +251,10 @@ impl Mail {
         self.ranks[rank as usize].has_parallel_calls.set(true);
     }
 
+    pub(crate) fn is_idle(&self, rank: u32) -> bool {
+        self.ranks[rank as usize].is_idle.get()
+    }
+
     pub(crate) fn is_knocking(&self, rank: u32) -> bool {
         let (own, mailbox) = (&self.ranks[rank as usize], &self.processes.mailboxes[rank as usize]);
         match own.is_idle.get() {

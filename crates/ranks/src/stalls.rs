@@ -55,11 +55,21 @@ pub(crate) fn are_all_asleep(process: i32) -> bool {
     of_each_thread(process, "syscall").iter().all(|call| !call.starts_with("running"))
 }
 
-/// Whether there are several, and one does anything but wait on a futex with no time limit.
-pub(crate) fn has_live_threads(process: i32) -> bool {
+/// The number of threads, and whether all wait on a futex with no time limit.
+fn rest(process: i32) -> (usize, bool) {
     let (calls, futex) = (of_each_thread(process, "syscall"), libc::SYS_futex.to_string());
     let is_at_rest = |call: &String| matches!(call.split(' ').collect::<Vec<_>>()[..], [number, _, _, _, "0x0", ..] if number == futex);
-    calls.len() > 1 && !calls.iter().all(is_at_rest)
+    (calls.len(), !calls.is_empty() && calls.iter().all(is_at_rest))
+}
+
+/// Whether there are several, and one is not at rest.
+pub(crate) fn has_live_threads(process: i32) -> bool {
+    matches!(rest(process), (2.., false))
+}
+
+/// A process that waits for a page or is ending is asleep, but not this.
+pub(crate) fn is_at_rest(process: i32) -> bool {
+    rest(process).1
 }
 
 /// Whether nothing but its present thread can run, unless that makes a system call or the run is ended.

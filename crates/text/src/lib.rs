@@ -60,6 +60,11 @@ fn decode(path: &Path) -> Result<String, Box<dyn std::error::Error>> {
     Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
 }
 
+/// Some errors say only what kind they are, and leave the detail to their source.
+pub fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
 /// Makes a piece of the input fit for one line of a message.
 pub fn quote(text: &str) -> String {
     let mut shown: String = text.chars().take(80).flat_map(char::escape_debug).collect();

@@ -69,12 +69,12 @@ fn many_first_launches_at_once_and_a_purged_cache() {
         }
     });
     let files = entries(&entries(&cache.path().join("raddle"))[0]);
-    assert_eq!(files.len(), 9, "{files:?}");
+    assert_eq!(files.len(), 10, "{files:?}");
     for file in &files {
         fs::remove_file(file).or_else(|_| fs::remove_dir_all(file)).unwrap();
         launch();
     }
-    fs::write(&files[0], "cut off").unwrap();
+    fs::write(&files[1], "cut off").unwrap();
     launch();
 }
 

@@ -7,7 +7,7 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
 use super::grammar::{Rule, Tag, rule_for};
-use raddle_text::{Text, choose, quote};
+use raddle_text::{Text, choose, quote, root_cause};
 
 pub struct Element<'a> {
     pub rule: &'static Rule,
@@ -64,8 +64,9 @@ pub fn walk(text: &Text, mut visit: impl FnMut(Step) -> Result<(), String>) -> R
     let mut open: Vec<(&Rule, usize)> = Vec::new();
     loop {
         let offset = reader.buffer_position() as usize;
-        let broken =
-            |reader: &Reader<_>, error| text.mistake(reader.error_position() as usize, error);
+        let broken = |reader: &Reader<_>, error: quick_xml::Error| {
+            text.mistake(reader.error_position() as usize, root_cause(&error))
+        };
         match reader.read_event().map_err(|error| broken(&reader, error))? {
             Event::Start(start) => {
                 let element = element(&start, open.last().map(|parent| parent.0), offset);
@@ -74,7 +75,7 @@ pub fn walk(text: &Text, mut visit: impl FnMut(Step) -> Result<(), String>) -> R
                     Tag::Unmodelled(_) => {
                         reader
                             .read_to_end(start.name())
-                            .map_err(|error| text.mistake(offset, error))?;
+                            .map_err(|error| text.mistake(offset, root_cause(&error)))?;
                     }
                     _ => open.push((element.rule, offset)),
                 }
@@ -121,7 +122,7 @@ fn element<'a>(
         let name = rule.attribute(attribute.key.0)?;
         let value = attribute
             .normalized_value(XmlVersion::Implicit1_0)
-            .map_err(|error| format!("{name}: {error}"))?;
+            .map_err(|error| format!("{name}: {}", root_cause(&error)))?;
         if attributes.iter().any(|(earlier, _)| *earlier == name) {
             return Err(format!("the attribute `{name}` is given twice"));
         }

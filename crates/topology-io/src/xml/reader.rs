@@ -40,7 +40,7 @@ pub fn read(input: impl BufRead) -> Result<Description, String> {
             {
                 return Err("the XML is cut off".into());
             }
-            Err(error) => Err(error.to_string()),
+            Err(error) => Err(raddle_text::root_cause(&error)),
             Ok(_) => Ok(()),
         };
         outcome.map_err(|cause| {
@@ -61,7 +61,10 @@ impl<'a> Element<'a> {
             Ok((attribute.key.0, attribute.normalized_value(quick_xml::XmlVersion::Implicit1_0)?))
         });
         let attributes = attributes.take(64).collect::<Result<_, quick_xml::Error>>();
-        Ok(Self { name: tag.name().0, attributes: attributes.map_err(|error| error.to_string())? })
+        Ok(Self {
+            name: tag.name().0,
+            attributes: attributes.map_err(|error| raddle_text::root_cause(&error))?,
+        })
     }
 
     fn get(&self, name: &str) -> Option<&str> {

@@ -128,7 +128,13 @@ fn sim_checks_collectives_too() {
     let folder = scratch();
     let mismatches = scenes("mpi/mistakes.c").into_iter();
     for Scene { name, .. } in mismatches.filter(|scene| scene.kind == "collective-mismatch") {
-        let mut sim = crate::support::raddle(&["sim", "-n", "3", "--cfg=smpi/pedantic:true"]);
+        let mut sim = crate::support::raddle(&[
+            "sim",
+            "-n",
+            "3",
+            "--compute=off",
+            "--cfg=smpi/pedantic:true",
+        ]);
         sim.args([&program("mistakes"), &name, "wrong"]).current_dir(&folder);
         let outcome = sim.outcome().says(66, &["where rank", "collective 1 on MPI_COMM_WORLD"]);
         assert_eq!(outcome.stdout == "handled\n", name == "mismatch_with_a_handler");

@@ -2,6 +2,7 @@
 #include "check.h"
 
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { THREADS = 3 };
@@ -60,5 +61,7 @@ int main(int argc, char **argv) {
     find_place();
     if (argc > 1) pthread_create(&thread, NULL, receive_in_vain, &argc), pthread_join(thread, NULL);
     RUN(a_knock, side_by_side);
+    /* A lone thread that is asleep in the kernel is no deadlock. The C library's sleep would be simulated. */
+    syscall(SYS_nanosleep, &(struct timespec){0, 30000000}, NULL);
     return finish();
 }
