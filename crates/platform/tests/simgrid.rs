@@ -93,7 +93,7 @@ fn a_mistake_is_named_with_its_line() {
         ),
         ("<route src='a' dst='b'/>".into(), "a route needs at least one <link_ctn>"),
         ("oops".into(), "stray text `oops`"),
-        ("<router id='r'></host>".into(), "ill-formed document"),
+        ("<router id='r'></host>".into(), "expected `</router>`, but `</host>`"),
         (route("src='a' dst='c'", "l"), "no host or router named `c`"),
         (route("src='a' dst='z'", "l"), "`z` is a zone"),
         (route("src='a' dst='b'", "m"), "no link named `m`"),

@@ -25,8 +25,9 @@ program tasks
     end do
     !$omp task detach(event) depend(out: total) shared(total)
     total = 1
-    !$omp end task
+    ! libomp, which runs this too, may fail an assertion if another thread does this as the task ends.
     call omp_fulfill_event(event)
+    !$omp end task
     !$omp taskwait
     !$omp taskloop shared(total) grainsize(7)
     do i = 1, 100
