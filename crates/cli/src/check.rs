@@ -1,18 +1,19 @@
 //! `raddle check`.
 
 use std::ffi::OsString;
-use std::io::{Write, stderr};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
 use raddle_launch::Error;
 use raddle_sim::Simulation;
-use raddle_sim::check::{Budget, Check, Orders, Schedule, Severity, Suppression};
+use raddle_sim::check::{Budget, Check, Orders, Rule, Schedule, Suppression};
 use raddle_text::Text;
 
 use crate::cluster::{Compute, Hosting};
-use crate::common::{FINDINGS, Json, Outcome, SUCCESS, check_destination, complain, save};
+use crate::common::{
+    FINDINGS, Json, Outcome, SUCCESS, check_destination, complain, save, tell, unless_failed,
+};
 
 /// With computation off, a loop that works until some time has passed must still end soon.
 const CLOCK_STEP: f64 = 1e-4;
@@ -68,19 +69,19 @@ impl Options {
             .flatten()
             .try_for_each(|path| check_destination(path))?;
         let verdict = self.check()?.run(&complain).map_err(Error::Input)?;
-        // There is nowhere left to report a failure to.
-        let _ = stderr().write_all(raddle_report::check::text(&verdict).as_bytes());
-        let failing = verdict.count(Severity::Error)
-            + if self.strict { verdict.count(Severity::Warning) } else { 0 };
+        let result = verdict.result();
+        let failing = result.count("error") + if self.strict { result.count("warning") } else { 0 };
         let status = if failing > 0 { FINDINGS } else { verdict.first_run.status };
-        let sarif = self.sarif.as_ref().map_or(Ok(()), |path| {
-            save(path, |out| writeln!(out, "{:#}", raddle_report::check::sarif(&verdict)))
+        let sarif = self.sarif.iter().try_for_each(|path| {
+            let rules: Vec<_> = Rule::ALL
+                .iter()
+                .map(|rule| [rule.name(), rule.severity().name(), rule.summary()])
+                .collect();
+            save(path, |out| writeln!(out, "{:#}", raddle_report::check::sarif(&result, &rules)))
         });
-        match self.json.save("raddle-check", || raddle_report::check::json(&verdict)).and(sarif) {
-            Err(error) if status == SUCCESS => return Err(error),
-            Err(error) => complain(error.to_string()),
-            Ok(()) => {}
-        }
+        let result = result.into();
+        tell(&raddle_report::text(&result, false));
+        unless_failed(status != SUCCESS, self.json.save_result(&result).and(sarif))?;
         Ok(verdict.interruption.map_or(status, |ending| ending.imitate()))
     }
 
@@ -112,7 +113,7 @@ impl Options {
                 subject,
                 cluster,
                 counts_computation,
-                keeps_timeline: false,
+                timeline_events: None,
                 trace: None,
             },
             orders: schedule.map(Orders::Replayed).unwrap_or(if self.explore {

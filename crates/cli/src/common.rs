@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, Write, stderr, stdout};
 use std::path::{Path, PathBuf};
 
 use raddle_launch::{Error, Placement};
+use raddle_results::Saved;
 use raddle_topology::Machine;
 use raddle_topology::sysfs::Detail;
 
@@ -62,6 +63,10 @@ pub struct Json {
 }
 
 impl Json {
+    pub fn save_result(&self, result: &Saved) -> Result<(), Error> {
+        self.json.iter().try_for_each(|path| save(path, |out| result.write(out)))
+    }
+
     /// `fields` must make an object.
     pub fn save(
         &self,
@@ -116,7 +121,21 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(),
         .map_err(|source| Error::Write { path: "standard output".into(), source })
 }
 
-pub fn complain(message: String) {
+/// On standard error, as the other stream is the program's.
+pub fn tell(text: &str) {
     // There is nowhere left to report a failure to.
-    let _ = stderr().write_all(format!("raddle: {message}\n").as_bytes());
+    let _ = stderr().write_all(text.as_bytes());
+}
+
+pub fn complain(message: String) {
+    tell(&format!("raddle: {message}\n"));
+}
+
+/// A failure to save a result is ours to end with only if the program has had none.
+pub fn unless_failed(has_failed: bool, saved: Result<(), Error>) -> Result<(), Error> {
+    match saved {
+        Err(error) if has_failed => complain(error.to_string()),
+        saved => saved?,
+    }
+    Ok(())
 }

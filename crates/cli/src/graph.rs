@@ -1,16 +1,17 @@
 //! `raddle graph`.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::io::{Write, stderr};
 use std::path::PathBuf;
 
-use raddle_binaries::positions;
+use raddle_analysis::graph::{Analysis, Run};
 use raddle_launch::{Ending, Error, Launch, OpenMp, Recording};
-use raddle_report::graph::{Report, Run, Source};
-use raddle_taskgraph::{Clock, Graph, Outline, Site, Summary};
+use raddle_report::graph::{dot, svg};
+use raddle_results::Timeline;
+use raddle_taskgraph::{Clock, Graph};
 
-use crate::common::{Json, Outcome, Placing, check_destination, complain, save};
+use crate::common::{
+    Json, Outcome, Placing, check_destination, complain, save, tell, unless_failed,
+};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -54,34 +55,29 @@ impl Options {
             Launch { command: &self.command, placement: &placement, openmp: OpenMp::Raddle };
         let recording = launch.record(|line| complain(line.into()))?;
         let ending = recording.ending;
-        match self.report(recording) {
-            Err(error) if ending == Ending::Status(0) => return Err(error),
-            Err(error) => complain(error.to_string()),
-            Ok(()) => {}
-        }
+        unless_failed(ending != Ending::Status(0), self.report(recording))?;
         Ok(ending.imitate())
     }
 
     fn report(&self, recording: Recording) -> Result<(), Error> {
-        let (mut graph, run) = self.largest_graph(recording)?;
-        let sources = sources(&mut graph);
-        let summary = Summary::of(&graph, &self.cores);
-        let report = Report { graph: &graph, summary: &summary, sources: &sources, run };
-        // There is nowhere left to report a failure to.
-        let _ = stderr().write_all(report.text().as_bytes());
-
-        let outline = std::cell::LazyCell::new(|| Outline::of(&graph, &summary));
-        let write = |path: &Option<PathBuf>, text: &dyn Fn() -> String| {
-            path.as_deref()
-                .map_or(Ok(()), |path| save(path, |out| out.write_all(text().as_bytes())))
-        };
-        let outcomes = [
-            self.json.save("raddle-graph", || report.json()),
-            write(&self.dot, &|| report.dot(&outline)),
-            write(&self.svg, &|| report.svg(&outline)),
-            write(&self.perfetto, &|| report.perfetto()),
-        ];
-        outcomes.into_iter().collect()
+        let (graph, run) = self.largest_graph(recording)?;
+        let mut analysis = Analysis::new(graph, &self.cores);
+        let mut result = analysis
+            .result(run, [&self.dot, &self.svg, &self.json.json].iter().any(|path| path.is_some()));
+        let pictures = [(&self.dot, dot as fn(&_) -> _), (&self.svg, svg)];
+        let mut outcomes = Vec::from(pictures.map(|(path, draw)| {
+            path.iter()
+                .try_for_each(|path| save(path, |out| out.write_all(draw(&result).as_bytes())))
+        }));
+        if let Some(path) = &self.perfetto {
+            let timeline = analysis.timeline(usize::MAX);
+            timeline.note.iter().cloned().for_each(complain);
+            outcomes.push(save(path, |out| raddle_report::timeline::perfetto(&timeline, out)));
+        }
+        result.activity = self.json.json.is_some().then(|| analysis.timeline(Timeline::MOST_SAVED));
+        let result = result.into();
+        tell(&raddle_report::text(&result, false));
+        outcomes.into_iter().chain([self.json.save_result(&result)]).collect()
     }
 
     /// Of the process with the most tasks, as a script may run several programs.
@@ -94,14 +90,16 @@ impl Options {
         };
         let mut run =
             Run { seconds, signal, process: None, processes_with_tasks: 0, recorded_bytes: 0 };
+        let most_slices = self.perfetto.as_ref().map(|_| usize::MAX).or(self
+            .json
+            .json
+            .as_ref()
+            .map(|_| Timeline::MOST_SAVED));
         let mut largest = (0, Graph::default());
         largest.1.is_complete = true;
         for process in processes {
-            let graph = Graph::of(
-                &process,
-                Clock { seconds_per_tick, ticks_per_reading },
-                self.perfetto.is_some(),
-            );
+            let graph =
+                Graph::of(&process, Clock { seconds_per_tick, ticks_per_reading }, most_slices);
             let graph = graph.map_err(|_| {
                 Error::Input("the graph is too large: the limit is about 300 million tasks".into())
             })?;
@@ -115,38 +113,4 @@ impl Options {
         }
         Ok((largest.1, run))
     }
-}
-
-/// Renumbers the graph's sites, so that those of one source line are one.
-fn sources(graph: &mut Graph) -> Vec<Source> {
-    let (mut files, mut numbers) = (BTreeMap::new(), BTreeMap::new());
-    let addresses_in = |path: &PathBuf| {
-        graph
-            .sites
-            .iter()
-            .filter(|site| site.path == *path)
-            .map(|site| site.address)
-            .collect::<Vec<_>>()
-    };
-    let number = |Site { path, address }: &Site| {
-        let file = files
-            .entry(path.clone())
-            .or_insert_with(|| positions(path, addresses_in(path).into_iter()));
-        let position = file.remove(address).unwrap_or_default();
-        let source = match (position.line, position.function) {
-            (Some((file, line)), _) => Source::Line { file, line },
-            (None, Some((name, offset))) => Source::Code { name, offset },
-            (None, None) => Source::Code {
-                name: path.file_name().unwrap_or_default().to_string_lossy().into(),
-                offset: *address,
-            },
-        };
-        let next = numbers.len() as u32;
-        *numbers.entry(source).or_insert(next)
-    };
-    let renumbered: Vec<u32> = graph.sites.iter().map(number).collect();
-    graph.renumber_sites(&renumbered);
-    let mut sources: Vec<_> = numbers.into_iter().collect();
-    sources.sort_by_key(|&(_, number)| number);
-    sources.into_iter().map(|(source, _)| source).collect()
 }

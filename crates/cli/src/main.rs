@@ -10,6 +10,7 @@ mod common;
 mod events;
 mod graph;
 mod places;
+mod report;
 mod run;
 mod sim;
 mod stat;
@@ -46,6 +47,8 @@ enum Command {
     Sim(sim::Options),
     /// Run an MPI program, and find its errors in using MPI
     Check(check::Options),
+    /// Show a saved result as text, HTML, CSV or a timeline, merge ranks, or compare two runs
+    Report(report::Options),
     /// Print the path of libraddle, which the Python and Julia packages load
     Library,
     /// Lay out the libraries, the headers, and the simulator's mpicc and mpiexec
@@ -85,6 +88,7 @@ fn execute(command: Command) -> Outcome {
         Command::Graph(options) => options.execute(),
         Command::Sim(options) => options.execute(),
         Command::Check(options) => options.execute(),
+        Command::Report(options) => options.execute(),
         Command::Install { prefix } => {
             let folder = raddle_launch::install(&prefix)?;
             print(|out| {

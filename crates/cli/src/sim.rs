@@ -1,15 +1,18 @@
 //! `raddle sim`.
 
 use std::ffi::OsString;
-use std::io::{Write, stderr};
 use std::path::PathBuf;
 
 use clap::Args;
 use raddle_launch::Error;
+use raddle_results::Timeline;
 use raddle_sim::{Run, Simulation, Subject, Trace};
 
 use crate::cluster::{Compute, Hosting};
-use crate::common::{Json, Outcome, SUCCESS, check_destination, complain, save};
+use crate::common::{Json, Outcome, SUCCESS, check_destination, complain, save, tell};
+
+/// Viewers cannot open much more.
+const MOST_EVENTS: usize = 2_000_000;
 
 #[derive(Args)]
 pub struct Options {
@@ -83,39 +86,32 @@ impl Options {
                 .or(cluster.measures_computation)
                 .unwrap_or(true),
             cluster,
-            keeps_timeline: self.perfetto.is_some(),
+            timeline_events: self.perfetto.as_ref().map(|_| MOST_EVENTS).or(self
+                .json
+                .json
+                .as_ref()
+                .map(|_| Timeline::MOST_SAVED)),
             trace: self.trace.clone(),
         };
-        let mut run = simulation.run(&complain).map_err(Error::Input)?;
-        let status = conclude(&run);
-        let mut errors: Vec<_> = run.losses.drain(..).map(Error::Input).collect();
-        errors.extend(self.save(&run).err());
+        let Run { outcome, mut result, losses } =
+            simulation.run(&complain).map_err(Error::Input)?;
+        let mut errors: Vec<_> = losses.into_iter().map(Error::Input).collect();
+        if let Some((path, timeline)) = self.perfetto.as_ref().zip(result.activity.as_mut()) {
+            timeline.note.iter().cloned().for_each(complain);
+            errors.extend(save(path, |out| raddle_report::timeline::perfetto(timeline, out)).err());
+            timeline.keep_start(Timeline::MOST_SAVED);
+        }
+        let result = result.into();
+        if outcome.failure.is_none() && outcome.used_mpi {
+            tell(&raddle_report::text(&result, false));
+        } else if outcome.failure.is_none() {
+            complain("no rank called MPI_Init, so nothing was simulated".into());
+        }
+        let (status, cause) = outcome.status();
+        cause.into_iter().for_each(complain);
+        errors.extend(self.json.save_result(&result).err());
         let last = errors.pop_if(|_| status == SUCCESS);
         errors.iter().for_each(|error| complain(error.to_string()));
         last.map_or(Ok(status), Err)
     }
-
-    fn save(&self, run: &Run) -> Result<(), Error> {
-        let saved = self.json.save("raddle-sim", || raddle_report::sim::json(run));
-        let Some((path, timeline)) = self.perfetto.as_ref().zip(run.timeline.as_ref()) else {
-            return saved;
-        };
-        if let Some(time) = timeline.cut_at {
-            complain(format!("the trace is full, and ends at {time:.6} s of simulated time"));
-        }
-        save(path, |out| raddle_report::sim::perfetto(run, timeline, out)).and(saved)
-    }
-}
-
-/// Says how the run went, and returns its status.
-fn conclude(run: &Run) -> i32 {
-    if run.outcome.failure.is_none() && run.outcome.used_mpi {
-        // There is nowhere left to report a failure to.
-        let _ = stderr().write_all(raddle_report::sim::text(run).as_bytes());
-    } else if run.outcome.failure.is_none() {
-        complain("no rank called MPI_Init, so nothing was simulated".into());
-    }
-    let (status, cause) = run.outcome.status();
-    cause.into_iter().for_each(complain);
-    status
 }

@@ -86,12 +86,13 @@ impl Options {
     }
 }
 
-/// The present machine comes from the kernel, never from the site's file.
+/// The present machine comes from the kernel, and only its measured figures from a file.
 fn in_full(source: Option<&OsString>) -> Result<Machine, Error> {
     match source {
         Some(source) => machine(Some(source), Detail::Pmus),
         None => Machine::allowance()
             .and_then(|allowed| Machine::discover(Detail::Pmus, &allowed, complain))
+            .map(Machine::with_measurements)
             .map_err(Error::Input),
     }
 }

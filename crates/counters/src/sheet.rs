@@ -46,6 +46,8 @@ pub struct Row {
     pub unit: String,
     /// By column.
     pub values: Vec<Option<f64>>,
+    /// Whether the values of several programs that run together add up.
+    pub is_additive: bool,
     /// Whether it includes other jobs on the socket.
     pub is_shared: bool,
     /// If it is scaled, the least share of the time that it rests on.
@@ -273,8 +275,18 @@ fn row(plan: &Plan, tallies: &[Tally], formula: &Formula) -> Row {
         .filter(|counter| matches!(counter.reach, Reach::Core(_)))
         .map(|counter| counter.pmu.as_str())
         .collect();
+    let with_counts_times = |factor: f64| {
+        formula.value(&|leaf| {
+            Some(if let Formula::Event(event) = leaf {
+                factor * (*event as f64 + 2.0).sqrt()
+            } else {
+                1.0
+            })
+        })
+    };
     Row {
         values: tallies.iter().map(value).collect(),
+        is_additive: with_counts_times(2.0) == with_counts_times(1.0).map(|value| 2.0 * value),
         is_shared,
         counted_share: (0.0 < least && least < NEARLY_ALL).then_some(least),
         only_on: (!kinds.is_empty() && kinds.len() < plan.kinds_of_core).then(|| Vec::from_iter(kinds).join(" and ")),

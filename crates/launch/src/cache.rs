@@ -15,10 +15,9 @@ use crate::carried;
 pub(crate) fn library_folder() -> Result<PathBuf, String> {
     let user = rustix::process::geteuid().as_raw();
     let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let cache = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
     let temporary =
         [absolute("TMPDIR"), Some("/tmp".into()), Some("/var/tmp".into())].into_iter().flatten();
-    let candidates = cache.map(|cache| cache.join("raddle")).into_iter();
+    let candidates = raddle_topology::cache_folder().into_iter();
 
     let mut failures = Vec::new();
     for base in candidates.chain(temporary.map(|folder| folder.join(format!("raddle-{user}")))) {

@@ -4,7 +4,7 @@ use std::iter::repeat_n;
 
 use crate::hostfile::{Entry, HostFile};
 use crate::{HostId, Platform};
-use raddle_text::{counted, quote};
+use raddle_text::{quote, words};
 
 /// What a run asks of a platform.
 pub struct Demand<'a> {
@@ -48,8 +48,8 @@ impl Demand<'_> {
             return Err(format!(
                 "{source}: {} ranks do not fit on {} of {}; add nodes, or use --ranks-per-node {}",
                 self.ranks,
-                counted(hosts, "node"),
-                counted(each, "rank"),
+                words::count(hosts as usize, "node"),
+                words::count(each as usize, "rank"),
                 self.ranks.div_ceil(hosts),
             ));
         }

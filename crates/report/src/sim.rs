@@ -1,175 +1,104 @@
-//! A simulated run as text, as JSON, and in the trace-event format that Perfetto opens.
+//! A simulated run.
 
-use std::io::{self, Write};
+use raddle_results::sim::{Computation, Rank, Sim};
 
-use raddle_sim::{Arrow, Computation, Run, Slice, Split, Timeline};
-use serde_json::{Value, json};
+use crate::page::{Cell, Page, Table};
+use crate::words::{count, duration, size, three_digits, whole};
 
-use crate::table::table;
-use crate::words::{count, duration, printable, size, three_digits, whole};
-
-/// With more ranks, only the extremes get a row.
+/// With more ranks, the extremes come first.
 const MOST_ROWS: usize = 16;
 
-type Part = fn(&Split) -> f64;
-const PARTS: [(&str, Part); 3] =
-    [("compute", |s| s.compute), ("transfer", |s| s.transfer), ("waiting", |s| s.waiting)];
-
-pub fn text(run: &Run) -> String {
-    let (outcome, splits) = (&run.outcome, &run.outcome.splits);
-    let computation = match run.computation {
-        Computation::Off => "off".into(),
-        Computation::Traced => "as the trace says, at the hosts' speeds".into(),
-        Computation::Measured(1.0, 1.0) => "measured on this machine".into(),
-        Computation::Measured(least, most) => {
-            let range = if least == most {
-                factor(least)
-            } else {
-                format!("{} to {}", factor(least), factor(most))
-            };
-            format!("measured on this machine, times {range}")
-        }
-    };
-    let mut facts = vec![
-        vec![
-            "Platform".into(),
-            printable(&format!("{}: {}", run.platform, run.platform_description)),
-        ],
-        vec!["Computation".into(), computation],
-        vec![
-            "Messages".into(),
-            format!("{}, with {}", whole(outcome.messages), size(outcome.bytes)),
-        ],
-    ];
-    facts.extend(run.reason_for_processes.iter().map(|reason| {
-        vec!["Hosting".into(), printable(&format!("a process for each rank, since {reason}"))]
-    }));
-    facts.extend(run.folded_from.map(|least| {
-        vec![
-            "Memory".into(),
-            format!("folded from {} on, so the program's results are invalid", size(least)),
-        ]
-    }));
-
-    let row = |name: String, split: Split| {
-        let cell = |seconds: f64| {
-            [
-                duration(seconds),
-                if split.end > 0.0 {
-                    format!("{:3.0}%", 100.0 * seconds / split.end)
-                } else {
-                    String::new()
-                },
-            ]
-        };
-        [name]
-            .into_iter()
-            .chain([split.compute, split.transfer, split.waiting].into_iter().flat_map(cell))
-            .collect()
-    };
-    let mut rows =
-        vec![["Rank", "Compute", "", "Transfer", "", "Waiting"].map(String::from).to_vec()];
-    if splits.len() <= MOST_ROWS {
-        rows.extend(splits.iter().enumerate().map(|(rank, &split)| row(rank.to_string(), split)));
-    } else {
-        let mean = |part: Part| splits.iter().map(part).sum::<f64>() / splits.len() as f64;
-        rows.push(row(
-            "mean".into(),
-            Split {
-                compute: mean(|s| s.compute),
-                transfer: mean(|s| s.transfer),
-                waiting: mean(|s| s.waiting),
-                end: mean(|s| s.end),
-            },
-        ));
-        for (name, part) in PARTS {
-            let most = splits
-                .iter()
-                .enumerate()
-                .rev()
-                .max_by(|a, b| part(a.1).total_cmp(&part(b.1)))
-                .filter(|(_, split)| part(split) > 0.0);
-            rows.extend(most.map(|(rank, &split)| row(format!("{rank}, most {name}"), split)));
-        }
-    }
-    let indented = |rows: &[Vec<String>]| {
-        table(rows).lines().map(|line| format!("  {line}\n")).collect::<String>()
-    };
-    let seconds = if outcome.seconds == 0.0 { "0 s".into() } else { duration(outcome.seconds) };
-    format!(
-        "raddle: simulated time {seconds} on {}\n\n{}\n{}",
-        count(splits.len(), "rank"),
-        indented(&facts),
-        indented(&rows)
-    )
-}
+type Part = fn(&Rank) -> f64;
+const PARTS: [(&str, Part); 3] = [
+    ("compute", |rank| rank.compute_s),
+    ("transfer", |rank| rank.transfer_s),
+    ("waiting", |rank| rank.waiting_s),
+];
 
 fn factor(factor: f64) -> String {
     if factor < 0.1 { format!("{factor:.2e}") } else { three_digits(factor) }
 }
 
-pub fn json(run: &Run) -> Value {
-    let outcome = &run.outcome;
-    let ranks = outcome.splits.iter().zip(&run.hosts).enumerate().map(|(rank, (split, host))| {
-        json!({ "rank": rank, "host": host, "compute_s": split.compute, "transfer_s": split.transfer, "waiting_s": split.waiting, "end_s": split.end })
-    });
-    json!({
-        "simulated_s": outcome.seconds,
-        "complete": outcome.failure.is_none(),
-        "failure": outcome.failure.as_ref().map(|failure| &failure.cause),
-        "platform": run.platform,
-        "computation": match run.computation {
-            Computation::Off => "off",
-            Computation::Measured(..) => "measured",
-            Computation::Traced => "traced",
-        },
-        "results_valid": run.folded_from.is_none(),
-        "hosting": if run.reason_for_processes.is_some() { "processes" } else { "shared" },
-        "messages": outcome.messages,
-        "bytes": outcome.bytes,
-        "ranks": ranks.collect::<Vec<_>>(),
-    })
+fn facts(sim: &Sim) -> Table {
+    let computation = match (sim.computation, sim.compute_factors) {
+        (Computation::Off, _) => "off".into(),
+        (Computation::Traced, _) => "as the trace says, at the hosts' speeds".into(),
+        (_, None | Some([1.0, 1.0])) => "measured on this machine".into(),
+        (_, Some([least, most])) if least == most => {
+            format!("measured on this machine, times {}", factor(least))
+        }
+        (_, Some([least, most])) => {
+            format!("measured on this machine, times {} to {}", factor(least), factor(most))
+        }
+    };
+    let facts = [
+        ("Platform", Some(format!("{}: {}", sim.platform, sim.platform_description))),
+        ("Computation", Some(computation)),
+        ("Messages", Some(format!("{}, with {}", whole(sim.messages), size(sim.bytes)))),
+        (
+            "Hosting",
+            sim.hosting_reason
+                .as_ref()
+                .map(|reason| format!("a process for each rank, since {reason}")),
+        ),
+        (
+            "Memory",
+            sim.folded_from.map(|least| {
+                format!("folded from {} on, so the program's results are invalid", size(least))
+            }),
+        ),
+        ("Failure", sim.failure.clone()),
+    ];
+    Table::new(
+        "Simulation",
+        &[],
+        facts.into_iter().filter_map(|(name, value)| Some(vec![name.into(), value?.into()])),
+    )
 }
 
-/// Each rank is a thread, and each message a slice on a track of its destination's process.
-pub fn perfetto(run: &Run, timeline: &Timeline, out: &mut dyn Write) -> io::Result<()> {
-    // Both ends are rounded to the viewer's nanoseconds, so that slices still nest.
-    let microseconds = |seconds: f64| (seconds * 1e9).round() / 1e3;
-    write!(out, r#"{{"displayTimeUnit":"ns","traceEvents":["#)?;
-    for (rank, host) in run.hosts.iter().enumerate() {
-        let named = |kind, name: String| json!({ "name": kind, "ph": "M", "pid": rank + 1, "tid": rank + 1, "args": { "name": name } });
-        let (process, thread) = (
-            named("process_name", format!("rank {rank} on {host}")),
-            named("thread_name", format!("rank {rank}")),
-        );
-        write!(out, "{}\n{process},\n{thread}", if rank == 0 { "" } else { "," })?;
-    }
-    for &Slice { rank, function, start, end, calls } in &timeline.slices {
-        let (id, start, length) = (
-            rank + 1,
-            microseconds(start),
-            microseconds((end * 1e9).round() / 1e9 - (start * 1e9).round() / 1e9),
-        );
-        write!(
-            out,
-            ",\n{{\"name\":\"{function}\",\"cat\":\"mpi\",\"ph\":\"X\",\"pid\":{id},\"tid\":{id},\"ts\":{start},\"dur\":{length}"
-        )?;
-        if calls > 1 {
-            write!(out, r#","args":{{"calls":{calls}}}}}"#)
-        } else {
-            write!(out, "}}")
-        }?;
-    }
-    for (number, &Arrow { source, destination, bytes, start, end }) in
-        timeline.arrows.iter().enumerate()
-    {
-        for (phase, time) in [('b', start), ('e', end)] {
-            let (id, time) = (destination + 1, microseconds(time));
-            write!(
-                out,
-                ",\n{{\"name\":\"message\",\"cat\":\"network\",\"ph\":\"{phase}\",\"id\":{number},\"pid\":{id},\"tid\":{id},\"ts\":{time},\"args\":{{\"from\":{source},\"bytes\":{bytes}}}}}"
-            )?;
+fn ranks(ranks: &[Rank]) -> Table {
+    let row = |name: String, rank: &Rank| {
+        let cells = PARTS
+            .into_iter()
+            .flat_map(|(_, part)| [Cell::Seconds(part(rank)), Cell::share(part(rank), rank.end_s)]);
+        [name.into()].into_iter().chain(cells).collect()
+    };
+    let mut rows = Vec::new();
+    if ranks.len() > MOST_ROWS {
+        let mean = |part: Part| ranks.iter().map(part).sum::<f64>() / ranks.len() as f64;
+        let [compute_s, transfer_s, waiting_s] = PARTS.map(|part| mean(part.1));
+        rows.push(row(
+            "mean".into(),
+            &Rank {
+                compute_s,
+                transfer_s,
+                waiting_s,
+                end_s: mean(|rank| rank.end_s),
+                ..Rank::default()
+            },
+        ));
+        for (name, part) in PARTS {
+            let most = ranks
+                .iter()
+                .rev()
+                .max_by(|a, b| part(a).total_cmp(&part(b)))
+                .filter(|rank| part(rank) > 0.0);
+            rows.extend(most.map(|rank| row(format!("{}, most {name}", rank.rank), rank)));
         }
     }
-    writeln!(out, "\n]}}")
+    let shown = if rows.is_empty() { MOST_ROWS } else { rows.len() };
+    rows.extend(ranks.iter().map(|rank| row(rank.rank.to_string(), rank)));
+    Table::new("Ranks", &["Rank", "Compute", "", "Transfer", "", "Waiting", ""], rows)
+        .showing(shown)
+}
+
+pub(crate) fn page(sim: &Sim) -> Page {
+    let seconds = if sim.simulated_s == 0.0 { "0 s".into() } else { duration(sim.simulated_s) };
+    let mut page = Page::new(
+        format!("simulated time {seconds} on {}", count(sim.ranks.len(), "rank")),
+        Some(sim.simulated_s),
+    );
+    page.table(facts(sim));
+    page.table(ranks(&sim.ranks));
+    page
 }

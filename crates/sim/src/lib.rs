@@ -7,14 +7,14 @@ mod traces;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use raddle_mpi::{Algorithms, Observer, Progress, Settings, Source};
-pub use raddle_mpi::{Failure, Outcome, Split};
+use raddle_mpi::{Algorithms, Observer, Outcome, Progress, Settings, Source, Split};
+
 use raddle_mpi_check::{Checker, Trial};
 use raddle_platform::Cluster;
 use raddle_rank_link::CHECK_VARIABLE;
 pub use raddle_ranks::Program;
 use raddle_ranks::Ranks;
-pub use timeline::{Arrow, Slice, Timeline};
+use raddle_results::sim::{Computation, Hosting, Rank, Sim};
 pub use traces::Trace;
 use traces::{TraceWriter, USUAL_SPEED};
 
@@ -27,31 +27,15 @@ pub struct Simulation {
     pub subject: Subject,
     pub cluster: Cluster,
     pub counts_computation: bool,
-    pub keeps_timeline: bool,
+    /// The most events to keep for a timeline, if there is to be one.
+    pub timeline_events: Option<usize>,
     /// Where to write a trace.
     pub trace: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Computation {
-    Off,
-    /// With the least and the greatest that it was multiplied by.
-    Measured(f64, f64),
-    Traced,
-}
-
 pub struct Run {
     pub outcome: Outcome,
-    pub platform: String,
-    pub platform_description: String,
-    /// The name of each rank's.
-    pub hosts: Vec<String>,
-    pub computation: Computation,
-    /// Why each rank had a process of its own, if it had.
-    pub reason_for_processes: Option<String>,
-    /// The size from which ranks shared their allocations.
-    pub folded_from: Option<u64>,
-    pub timeline: Option<Timeline>,
+    pub result: Sim,
     /// Why some of the ranks' output, or the trace, was lost.
     pub losses: Vec<String>,
 }
@@ -72,7 +56,7 @@ impl Simulation {
         checks: Option<raddle_mpi_check::Settings>,
         warn: &dyn Fn(String),
     ) -> Result<(Run, Option<Trial>), String> {
-        let Self { subject, cluster, counts_computation, keeps_timeline, trace } = self;
+        let Self { subject, cluster, counts_computation, timeline_events, trace } = self;
         let mut algorithms = Algorithms::default();
         cluster
             .algorithms
@@ -88,13 +72,14 @@ impl Simulation {
         let (computation, compute_factors) = match subject {
             _ if !counts_computation => (Computation::Off, None),
             Subject::Trace(_) => (Computation::Traced, Some(speeds().map(f64::recip).collect())),
-            Subject::Program { .. } => {
-                let factors = compute_factors(&cluster);
-                let [least, most] =
-                    [f64::min, f64::max].map(|pick| factors.iter().copied().fold(f64::NAN, pick));
-                (Computation::Measured(least, most), Some(factors))
-            }
+            Subject::Program { .. } => (Computation::Measured, Some(compute_factors(&cluster))),
         };
+        let factor_range = compute_factors
+            .as_ref()
+            .filter(|_| computation == Computation::Measured)
+            .map(|factors| {
+                [f64::min, f64::max].map(|pick| factors.iter().copied().fold(f64::NAN, pick))
+            });
         if counts_computation && checks.is_none() {
             warn_of_crowds(&cluster, warn);
         }
@@ -124,7 +109,7 @@ impl Simulation {
                 .map_err(|error| format!("cannot write {path:?}: {error}"))
         });
         let writer = writer.transpose()?.map(keep);
-        let timeline = keeps_timeline.then(|| keep(timeline::Recorder::new(hosts.len())));
+        let timeline = timeline_events.map(|most| keep(timeline::Recorder::new(hosts.len(), most)));
         let checker =
             ranks.zip(checks).map(|(ranks, checks)| keep(Checker::new(ranks, hosts.len(), checks)));
         let observers: Vec<_> = [
@@ -150,15 +135,36 @@ impl Simulation {
         let trial = checker.map(|checker| checker.finish(&outcome));
         let lost_output = ranks.and_then(|ranks| ranks.finish(outcome.failure.is_some()).err());
         let lost_trace = writer.and_then(|writer| writer.finish(outcome.failure.is_none()).err());
-        let run = Run {
-            timeline: timeline.map(|timeline| timeline.finish(outcome.seconds)),
-            outcome,
+        let hosting_reason = ranks.and_then(Ranks::reason_for_processes).map(str::to_owned);
+        let activity = timeline.map(|timeline| timeline.finish(outcome.seconds, &hosts));
+        let rank = |((split, host), rank): ((&Split, String), u32)| Rank {
+            rank,
+            host,
+            compute_s: split.compute,
+            transfer_s: split.transfer,
+            waiting_s: split.waiting,
+            end_s: split.end,
+        };
+        let result = Sim {
+            simulated_s: outcome.seconds,
+            complete: outcome.failure.is_none(),
+            failure: outcome.failure.as_ref().map(|failure| failure.cause.clone()),
             platform: name,
             platform_description,
-            hosts,
             computation,
-            reason_for_processes: ranks.and_then(Ranks::reason_for_processes).map(str::to_owned),
+            compute_factors: factor_range,
+            results_valid: folded_from.is_none(),
             folded_from,
+            hosting: if hosting_reason.is_some() { Hosting::Processes } else { Hosting::Shared },
+            hosting_reason,
+            messages: outcome.messages,
+            bytes: outcome.bytes,
+            ranks: outcome.splits.iter().zip(hosts).zip(0..).map(rank).collect(),
+            activity,
+        };
+        let run = Run {
+            outcome,
+            result,
             losses: lost_output
                 .map(|error| format!("cannot write the ranks' output: {error}"))
                 .into_iter()

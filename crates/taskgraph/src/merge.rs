@@ -23,8 +23,12 @@ pub struct Clock {
 pub struct TooLarge;
 
 impl Graph {
-    pub fn of(process: &Process, clock: Clock, has_timeline: bool) -> Result<Self, TooLarge> {
-        let mut builder = Builder::new(process.threads.len(), clock, has_timeline);
+    pub fn of(
+        process: &Process,
+        clock: Clock,
+        most_slices: Option<usize>,
+    ) -> Result<Self, TooLarge> {
+        let mut builder = Builder::new(process.threads.len(), clock, most_slices);
         let mut streams: Vec<_> =
             process.threads.iter().map(|thread| thread.events().peekable()).collect();
         let mut queue: BinaryHeap<_> =

@@ -26,34 +26,39 @@ pub struct Timeline {
     /// How many of the shortest slices were left out, and the time that none of them exceeds.
     pub left_out: usize,
     pub longest_left_out: f64,
+    most: usize,
 }
 
 impl Timeline {
+    pub(crate) fn new(most: usize) -> Self {
+        Self { most: most.min(MOST_SLICES), ..Self::default() }
+    }
+
     pub(crate) fn add(&mut self, slice: Slice) {
         if self.left_out > 0 && slice.seconds <= self.longest_left_out {
             self.left_out += 1;
             return;
         }
         self.slices.push(slice);
-        if self.slices.len() == 2 * MOST_SLICES {
-            self.thin_out();
+        if self.slices.len() == 2 * self.most {
+            self.thin_out(self.most);
         }
     }
 
-    pub(crate) fn finish(&mut self) {
-        self.thin_out();
+    /// Keeps the longest `most` slices, in order of time.
+    pub fn keep(&mut self, most: usize) {
+        self.thin_out(most.min(self.most));
         self.slices.sort_by(|a, b| {
             a.start_seconds.total_cmp(&b.start_seconds).then(b.seconds.total_cmp(&a.seconds))
         });
     }
 
-    fn thin_out(&mut self) {
-        if let Some(excess @ 1..) = self.slices.len().checked_sub(MOST_SLICES) {
-            let (_, first_out, _) = self
-                .slices
-                .select_nth_unstable_by(MOST_SLICES, |a, b| b.seconds.total_cmp(&a.seconds));
+    fn thin_out(&mut self, most: usize) {
+        if let Some(excess @ 1..) = self.slices.len().checked_sub(most) {
+            let (_, first_out, _) =
+                self.slices.select_nth_unstable_by(most, |a, b| b.seconds.total_cmp(&a.seconds));
             (self.longest_left_out, self.left_out) = (first_out.seconds, self.left_out + excess);
-            self.slices.truncate(MOST_SLICES);
+            self.slices.truncate(most);
         }
     }
 }

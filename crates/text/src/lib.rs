@@ -1,4 +1,6 @@
-//! A file's text, and the wording of mistakes in it.
+//! A file's text, and the wording of mistakes in it and of numbers.
+
+pub mod words;
 
 use std::fmt::Display;
 use std::fs::File;
@@ -107,8 +109,4 @@ pub fn is_same_word(one: &str, other: &str) -> bool {
         word.bytes().filter(|byte| !b"-_ ".contains(byte)).map(|byte| byte.to_ascii_lowercase())
     }
     letters(one).eq(letters(other))
-}
-
-pub fn counted(count: u32, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

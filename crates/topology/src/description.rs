@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CpuSet, NodeSet};
+use crate::{CpuSet, Measurements, NodeSet};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Description {
@@ -27,6 +27,9 @@ pub struct Description {
     pub objects: Vec<Object>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pmus: Vec<Pmu>,
+    /// What `raddle bench` has measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub measured: Option<Measurements>,
     /// What the source found to be contradictory, and left out.
     #[serde(skip)]
     pub contradictions: Vec<String>,

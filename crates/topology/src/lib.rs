@@ -10,11 +10,13 @@ pub mod file;
 mod invariants;
 mod live;
 mod machine;
+pub mod measurements;
 pub mod memory;
 mod nesting;
 pub mod pin;
 pub mod places;
 mod root;
+mod stored;
 pub mod sysfs;
 
 pub use cpuset::{CpuSet, MAX_CPUS, NodeSet};
@@ -24,4 +26,6 @@ pub use description::{
 };
 pub use live::TOPOLOGY_VARIABLE;
 pub use machine::{MAX_DEPTH, MAX_NODES, MAX_OBJECTS, MAX_RANGES, Machine};
+pub use measurements::Measurements;
 pub use root::{Folder, Root};
+pub use stored::cache_folder;

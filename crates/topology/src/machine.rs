@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::iter::successors;
 use std::ops::Deref;
 
-use crate::{CpuSet, Description, Kind, MAX_CPUS, Node, NodeSet, Object, nesting};
+use crate::{CpuSet, Description, Kind, MAX_CPUS, Measurements, Node, NodeSet, Object, nesting};
 
 pub const MAX_DEPTH: usize = 64;
 pub const MAX_OBJECTS: usize = 1 << 20;
@@ -197,12 +197,18 @@ impl Machine {
             .map(|position| &self.nodes[position])
     }
 
-    /// The same machine under another allowance.
+    /// The same machine under another allowance, without figures that do not cover it.
     pub fn with_allowance(mut self, cpus: &CpuSet, nodes: Option<&NodeSet>) -> Self {
         let all_nodes: NodeSet = self.nodes.iter().map(|node| node.id).collect();
         self.facts.allowed_cpus = cpus.intersection(&self.cpus);
         self.facts.allowed_nodes =
             nodes.map_or(all_nodes.clone(), |nodes| nodes.intersection(&all_nodes));
+        let measured = self.facts.measured.take().filter(|measured| measured.cover(&self));
+        self.with_measured(measured)
+    }
+
+    pub fn with_measured(mut self, measured: Option<Measurements>) -> Self {
+        self.facts.measured = measured;
         self
     }
 }

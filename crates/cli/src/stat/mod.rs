@@ -3,19 +3,21 @@
 mod watch;
 
 use std::ffi::OsString;
-use std::io::{Write, stderr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use raddle_counters::regions::Folder;
 use raddle_counters::{Catalog, Plan, Request, Scope, allow_many_files};
 use raddle_launch::{Ending, Error, Launch, Placement, Supervisor, Watcher};
-use raddle_report::stat::{Report, plan_json, plan_text};
+use raddle_report::stat::{plan_json, plan_text};
+use raddle_results::Stat;
 use raddle_topology::sysfs::Detail;
 use raddle_topology::{CpuSet, places::Resolver};
 use watch::{Timeline, Watch};
 
-use crate::common::{Json, Outcome, SUCCESS, check_destination, complain, machine, print, save};
+use crate::common::{
+    Json, Outcome, SUCCESS, check_destination, complain, machine, print, save, tell, unless_failed,
+};
 use crate::events::Tables;
 use crate::run::Launching;
 
@@ -214,30 +216,37 @@ impl Options {
         } else if matches!(scope, Scope::Threads) && !self.markers && self.pid.is_none() {
             result.notes.push("--pin or --each-thread counts each hardware thread apart".into());
         }
-        let report = Report {
-            catalog,
-            plan,
+        let stat = Stat {
             subject: self.subject(scope),
+            processor: catalog.processor_name().into(),
+            processor_type: catalog.table_name().map(Into::into),
             seconds: result.seconds,
-            whole: result.sheet,
-            regions,
+            whole: result.sheet.unwrap_or_default(),
+            regions: regions
+                .into_iter()
+                .map(|region| raddle_analysis::counts::region(plan, region))
+                .collect(),
             notes: result.notes,
-            shows_all: self.each_thread,
+            timeline: result.intervals,
+            ..Stat::default()
+        }
+        .into();
+        let text = if self.csv && self.timeline.is_none() {
+            raddle_report::csv(&stat)
+        } else {
+            raddle_report::text(&stat, self.each_thread)
         };
-        let text = if self.csv && self.timeline.is_none() { report.csv() } else { report.text() };
         let written = match output.filter(|_| self.timeline.is_none()) {
             Some(path) => save(path, |out| out.write_all(text.as_bytes())),
             None => {
-                // There is nowhere left to report a failure to.
-                let _ = stderr().write_all(text.as_bytes());
+                tell(&text);
                 result.written
             }
         };
-        match self.json.save("raddle-stat", || report.json(result.intervals)).and(written) {
-            Err(error) if ending == Ending::Status(SUCCESS) => return Err(error),
-            Err(error) => complain(error.to_string()),
-            Ok(()) => {}
-        }
+        unless_failed(
+            ending != Ending::Status(SUCCESS),
+            self.json.save_result(&stat).and(written),
+        )?;
         Ok(ending.imitate())
     }
 }

@@ -5,12 +5,12 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use raddle_counters::{Catalog, Counting, Plan, Scope, Sheet, Snapshot};
+use raddle_analysis::counts;
+use raddle_counters::{Catalog, Counting, Plan, Scope, Snapshot};
 use raddle_launch::{Error, Watcher};
-use raddle_report::stat::{
-    interval_json, timeline_csv, timeline_csv_heading, timeline_heading, timeline_line,
-};
-use serde_json::Value;
+use raddle_report::stat::{timeline_csv, timeline_csv_heading, timeline_heading, timeline_line};
+use raddle_results::Interval;
+use raddle_results::counts::Sheet;
 
 /// How soon the end of a process that is not our child is seen.
 const POLL: Duration = Duration::from_millis(10);
@@ -22,7 +22,7 @@ pub struct Timeline {
     out: Box<dyn Write>,
     written: io::Result<()>,
     /// None unless they are wanted.
-    intervals: Option<Vec<Value>>,
+    intervals: Option<Vec<Interval>>,
     last: Option<Snapshot>,
     due: Duration,
 }
@@ -44,7 +44,7 @@ pub struct Counted {
     pub seconds: f64,
     pub sheet: Option<Sheet>,
     pub notes: Vec<String>,
-    pub intervals: Vec<Value>,
+    pub intervals: Vec<Interval>,
     /// Of the timeline.
     pub written: Result<(), Error>,
 }
@@ -103,9 +103,8 @@ impl<'a> Watch<'a> {
     fn end_interval(&mut self, now: Snapshot) {
         let Some(timeline) = &mut self.timeline else { return };
         let (seconds, is_first) = (now.seconds - self.first.seconds, timeline.last.is_none());
-        let sheet = self
-            .counting
-            .sheet(self.plan, &now.since(timeline.last.as_ref().unwrap_or(&self.first)));
+        let counted = now.since(timeline.last.as_ref().unwrap_or(&self.first));
+        let sheet = counts::sheet(self.plan, &self.counting.sheet(self.plan, &counted));
         let heading = is_first.then(|| {
             if timeline.is_csv { timeline_csv_heading(&sheet) } else { timeline_heading(&sheet) }
         });
@@ -118,10 +117,13 @@ impl<'a> Watch<'a> {
             timeline.written =
                 timeline.out.write_all((heading.unwrap_or_default() + &line).as_bytes());
         }
-        timeline
-            .intervals
-            .iter_mut()
-            .for_each(|intervals| intervals.push(interval_json(self.plan, seconds, &sheet)));
+        if let Some(intervals) = &mut timeline.intervals {
+            intervals.push(Interval {
+                end_s: seconds,
+                interval_s: counted.seconds,
+                sheet: counts::without_threads(sheet),
+            });
+        }
         timeline.last = Some(now);
     }
 
@@ -155,7 +157,9 @@ impl<'a> Watch<'a> {
                 (intervals, written.map_err(|source| Error::Write { path, source }))
             },
         );
-        let sheet = self.restore_limit.map(|_| self.counting.sheet(self.plan, &counted));
+        let sheet = self
+            .restore_limit
+            .map(|_| counts::sheet(self.plan, &self.counting.sheet(self.plan, &counted)));
         Counted {
             seconds: counted.seconds,
             sheet,

@@ -20,7 +20,7 @@ use crate::shape::{Layout, Shape, Wiring};
 use crate::zones::{Point, Routing, Zones};
 use crate::{Cluster, Link, Platform};
 use file::File;
-use raddle_text::{Text, counted};
+use raddle_text::{Text, words};
 
 const NODE_PREFIX: &str = "node";
 const INSIDE_LATENCY: f64 = 200e-9;
@@ -54,9 +54,9 @@ pub fn read(
         Shape::new(&layout, &wiring, &mut links).map_err(|cause| in_network(text, &file, cause))?;
 
     let processor = Processor { speed: keys.speed.map(|speed| speed.0), cores };
-    let mut description = counted(nodes, "node");
+    let mut description = words::count(nodes as usize, "node");
     if demand.hostfile.is_none() || demand.ranks_per_node.is_some() {
-        description += &format!(" of {}", counted(ranks_per_node, "rank"));
+        description += &format!(" of {}", words::count(ranks_per_node as usize, "rank"));
     }
     if nodes > 1 {
         description += &format!(", {}", layout.describe(&wiring));
@@ -167,7 +167,11 @@ impl<'a> Naming<'a> {
         for (node, entry) in (0..).zip(file.distinct()) {
             let added = match node < nodes {
                 true => hosts.add(&entry.name, processor, first.after(node)),
-                false => Err(format!("{} has only {}", platform.name, counted(nodes, "node"))),
+                false => Err(format!(
+                    "{} has only {}",
+                    platform.name,
+                    words::count(nodes as usize, "node")
+                )),
             };
             added.map_err(|cause| file.text.mistake(entry.offset, cause))?;
         }

@@ -20,7 +20,7 @@ use element::{Element, Step};
 use grammar::Tag;
 use members::HostLink;
 use names::Names;
-use raddle_text::{Text, choose, counted, quote};
+use raddle_text::{Text, choose, quote, words};
 use routes::OpenRoute;
 
 pub fn read(
@@ -190,12 +190,16 @@ impl Builder<'_> {
         let loopback = self.links.add(self.settings.loopback()?);
         self.zones.loopback = Some(loopback.map_err(|cause| self.text.mistake(0, cause))?);
         let description = match &self.clusters[..] {
-            [] => counted(count, "host"),
+            [] => words::count(count as usize, "host"),
             [(hosts, network)] if *hosts == count => {
-                format!("{}, {network}", counted(count, "host"))
+                format!("{}, {network}", words::count(count as usize, "host"))
             }
             clusters => {
-                format!("{}, {}", counted(count, "host"), counted(clusters.len() as u32, "cluster"))
+                format!(
+                    "{}, {}",
+                    words::count(count as usize, "host"),
+                    words::count(clusters.len(), "cluster")
+                )
             }
         };
         let Self { text, hosts, links, zones, .. } = self;

@@ -1,6 +1,6 @@
 //! Arranging an outline in rows, so that its links point down and seldom cross.
 
-use raddle_taskgraph::Outline;
+use raddle_results::graph::{Link, Outline};
 
 const WIDEST_ROW: usize = 16;
 const SWEEPS: usize = 4;
@@ -9,7 +9,7 @@ const SWEEPS: usize = 4;
 pub(super) fn rows(outline: &Outline) -> Vec<Vec<usize>> {
     let count = outline.nodes.len();
     let (mut above, mut below) = (vec![Vec::new(); count], vec![Vec::new(); count]);
-    for &(from, to, _) in outline.links.keys().filter(|(from, to, _)| from < to) {
+    for &Link { from, to, .. } in outline.links.iter().filter(|link| link.from < link.to) {
         above[to].push(from);
         below[from].push(to);
     }

@@ -1,9 +1,9 @@
 //! The outline as a picture.
 
 use quick_xml::escape::escape;
-use raddle_taskgraph::{Edge, Outline};
+use raddle_results::graph::{Edge, Graph, Link};
 
-use super::{CRITICAL, Report, fill, layout, stroke};
+use super::{CRITICAL, caption, fill, label, layout, stroke};
 use crate::words::whole;
 
 /// Of the monospace font at 11 px, rounded up.
@@ -24,94 +24,81 @@ struct Place {
     height: f64,
 }
 
-impl Report<'_> {
-    pub fn svg(&self, outline: &Outline) -> String {
-        let labels: Vec<_> =
-            outline.nodes.iter().map(|node| self.label(node, outline.is_folded)).collect();
-        let text_width = |text: &String| text.chars().count() as f64 * CHARACTER;
-        let widths: Vec<f64> = labels
-            .iter()
-            .map(|lines| lines.iter().map(text_width).fold(0.0, f64::max) + GAP)
-            .collect();
-        let (rows, caption) = (layout::rows(outline), self.caption(outline.is_folded));
-        // Folded nodes need room for the links that go back.
-        let gap = if outline.is_folded { MARGIN } else { GAP };
-        let row_width = |row: &Vec<usize>| row.iter().map(|&node| widths[node] + gap).sum::<f64>();
-        let width = rows
-            .iter()
-            .map(|row| row_width(row) + 2.0 * MARGIN)
-            .fold(text_width(&caption) + 2.0 * GAP, f64::max);
-        let height = TOP + rows.len() as f64 * ROW;
-        let mut places = vec![Place::default(); labels.len()];
-        for (depth, row) in rows.iter().enumerate() {
-            let mut left = (width - row_width(row) + gap) / 2.0;
-            for &node in row {
-                let (width, height) =
-                    (widths[node] / 2.0, (labels[node].len() as f64 * LINE + 8.0) / 2.0);
-                places[node] =
-                    Place { x: left + width, y: TOP + depth as f64 * ROW, width, height };
-                left += widths[node] + gap;
-            }
+pub fn svg(graph: &Graph) -> String {
+    let outline = &graph.outline;
+    let labels: Vec<_> = outline.nodes.iter().map(|node| label(node, outline.folded)).collect();
+    let text_width = |text: &String| text.chars().count() as f64 * CHARACTER;
+    let widths: Vec<f64> =
+        labels.iter().map(|lines| lines.iter().map(text_width).fold(0.0, f64::max) + GAP).collect();
+    let (rows, caption) = (layout::rows(outline), caption(graph));
+    // Folded nodes need room for the links that go back.
+    let gap = if outline.folded { MARGIN } else { GAP };
+    let row_width = |row: &Vec<usize>| row.iter().map(|&node| widths[node] + gap).sum::<f64>();
+    let width = rows
+        .iter()
+        .map(|row| row_width(row) + 2.0 * MARGIN)
+        .fold(text_width(&caption) + 2.0 * GAP, f64::max);
+    let height = TOP + rows.len() as f64 * ROW;
+    let mut places = vec![Place::default(); labels.len()];
+    for (depth, row) in rows.iter().enumerate() {
+        let mut left = (width - row_width(row) + gap) / 2.0;
+        for &node in row {
+            let (width, height) =
+                (widths[node] / 2.0, (labels[node].len() as f64 * LINE + 8.0) / 2.0);
+            places[node] = Place { x: left + width, y: TOP + depth as f64 * ROW, width, height };
+            left += widths[node] + gap;
         }
+    }
 
-        let marker = |(name, colour)| {
-            format!(
-                r#"<marker id="{name}" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="8" markerHeight="8" markerUnits="userSpaceOnUse" orient="auto"><path d="M0 0L8 4L0 8z" fill="{colour}"/></marker>"#
-            )
-        };
-        let mut parts = vec![
-            format!(
-                r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" font-family="monospace" font-size="11">"#
-            ),
-            format!(
-                "<defs>{}</defs>",
-                [("ordinary", ORDINARY), ("critical", CRITICAL)].map(marker).concat()
-            ),
-            format!(
-                r#"<rect width="100%" height="100%" fill="white"/><text x="{GAP}" y="20">{caption}</text>"#
-            ),
-        ];
-        for (index, edge) in [Edge::Dependence, Edge::Creation, Edge::Wait].into_iter().enumerate()
+    let marker = |(name, colour)| {
+        format!(
+            r#"<marker id="{name}" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="8" markerHeight="8" markerUnits="userSpaceOnUse" orient="auto"><path d="M0 0L8 4L0 8z" fill="{colour}"/></marker>"#
+        )
+    };
+    let mut parts = vec![
+        format!(
+            r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" font-family="monospace" font-size="11">"#
+        ),
+        format!(
+            "<defs>{}</defs>",
+            [("ordinary", ORDINARY), ("critical", CRITICAL)].map(marker).concat()
+        ),
+        format!(
+            r#"<rect width="100%" height="100%" fill="white"/><text x="{GAP}" y="20">{caption}</text>"#
+        ),
+    ];
+    for (index, edge) in [Edge::Dependence, Edge::Creation, Edge::Wait].into_iter().enumerate() {
+        let left = GAP + index as f64 * 130.0;
+        parts.push(arrow(&format!("M{left} 38h30"), edge, false, ""));
+        parts.push(format!(r#"<text x="{}" y="42">{}</text>"#, left + 36.0, stroke(edge).0));
+    }
+    for is_critical in [false, true] {
+        // That a task goes on after its wait is plain without an arrow.
+        let is_drawn = |edge| is_critical || edge != Edge::Next;
+        for link @ &Link { from, to, edge, .. } in
+            outline.links.iter().filter(|link| link.critical == is_critical && is_drawn(link.edge))
         {
-            let left = GAP + index as f64 * 130.0;
-            parts.push(arrow(&format!("M{left} 38h30"), edge, false, ""));
-            parts.push(format!(r#"<text x="{}" y="42">{}</text>"#, left + 36.0, stroke(edge).0));
+            let title = format!("<title>{}: {}</title>", stroke(edge).0, whole(link.count));
+            parts.push(arrow(&curve(places[from], places[to], edge), edge, is_critical, &title));
         }
-        for is_critical in [false, true] {
-            // That a task goes on after its wait is plain without an arrow.
-            let is_drawn = |edge| is_critical || edge != Edge::Next;
-            for (&(from, to, edge), link) in outline
-                .links
-                .iter()
-                .filter(|((.., edge), link)| link.is_critical == is_critical && is_drawn(*edge))
-            {
-                let title = format!("<title>{}: {}</title>", stroke(edge).0, whole(link.count));
-                parts.push(arrow(
-                    &curve(places[from], places[to], edge),
-                    edge,
-                    is_critical,
-                    &title,
-                ));
-            }
-        }
-        for ((node, lines), Place { x, y, width, height }) in
-            outline.nodes.iter().zip(&labels).zip(places)
-        {
-            let (colour, thickness) = pen(node.is_critical);
-            parts.push(format!(
+    }
+    for ((node, lines), Place { x, y, width, height }) in
+        outline.nodes.iter().zip(&labels).zip(places)
+    {
+        let (colour, thickness) = pen(node.critical);
+        parts.push(format!(
                 r#"<rect x="{}" y="{}" width="{}" height="{}" rx="5" fill="{}" stroke="{colour}" stroke-width="{thickness}"/>"#,
                 x - width, y - height, 2.0 * width, 2.0 * height, fill(node.kind),
             ));
-            for (index, line) in lines.iter().enumerate() {
-                let baseline = y - height + (index + 1) as f64 * LINE + 1.0;
-                parts.push(format!(
-                    r#"<text x="{x}" y="{baseline}" text-anchor="middle">{}</text>"#,
-                    escape(line)
-                ));
-            }
+        for (index, line) in lines.iter().enumerate() {
+            let baseline = y - height + (index + 1) as f64 * LINE + 1.0;
+            parts.push(format!(
+                r#"<text x="{x}" y="{baseline}" text-anchor="middle">{}</text>"#,
+                escape(line)
+            ));
         }
-        parts.join("\n") + "\n</svg>\n"
     }
+    parts.join("\n") + "\n</svg>\n"
 }
 
 fn pen(is_critical: bool) -> (&'static str, f64) {

@@ -1,65 +1,60 @@
 //! CSV in the layout of `likwid-perfctr -O`.
 
-use raddle_counters::{Group, Place, Row, Sheet};
+use raddle_results::Stat;
+use raddle_results::counts::{Column, Group, Row, Sheet};
 
-use super::{Report, essentials, sockets, threads};
+use super::{counts, profile};
+use crate::page::Page;
+use crate::page::csv::{Line, cell, text, written, written_evenly};
 
-type Line = Vec<String>;
-
-/// A spreadsheet would take these for the start of a formula.
-fn text(cell: &str) -> String {
-    if cell.trim_start().starts_with(['=', '+', '-', '@']) || cell.starts_with(['\t', '\r']) {
-        format!("'{cell}")
-    } else {
-        cell.into()
-    }
+#[derive(Clone, Copy)]
+enum Place {
+    Total,
+    Socket(usize),
+    Thread(usize),
 }
 
-fn cell(value: Option<f64>) -> String {
-    value.map_or("-".into(), |value| value.to_string())
-}
-
-fn written(lines: &[Line]) -> String {
-    let mut writer = csv::WriterBuilder::new().flexible(true).from_writer(Vec::new());
-    lines.iter().for_each(|line| writer.write_record(line).expect("it goes to memory"));
-    String::from_utf8(writer.into_inner().expect("it goes to memory"))
-        .expect("it is made of strings")
-}
-
-/// Each has a name, its column, and the column that it shows for shared units. As in LIKWID, that is a socket's
+/// Each has a name, its place, and the place that it shows for shared units. As in LIKWID, that is a socket
 /// for the first of its threads.
-fn layout(sheet: &Sheet) -> Vec<(String, Option<usize>, Option<usize>)> {
-    let mut unseen = sockets(sheet);
+type Layout = Vec<(String, Option<Place>, Option<Place>)>;
+
+fn layout(sheet: &Sheet) -> Layout {
+    let mut unseen: Vec<_> = sheet.sockets.iter().copied().enumerate().collect();
     let mut layout = Vec::new();
-    for at in threads(sheet) {
-        let Place::Thread { id, cpu, socket } = sheet.columns[at].place else { continue };
-        let shared = unseen
-            .extract_if(.., |other| socket.map(Place::Socket) == Some(sheet.columns[*other].place))
-            .next();
-        layout.push((
-            cpu.map_or_else(
-                || format!("Thread {}", id.unwrap_or(0)),
-                |cpu| format!("HWThread {cpu}"),
-            ),
-            Some(at),
-            shared,
-        ));
+    for (at, column) in sheet.threads.iter().enumerate() {
+        let socket = unseen
+            .extract_if(.., |other| column.socket == Some(other.1))
+            .next()
+            .map(|socket| Place::Socket(socket.0));
+        let own = Some(Place::Thread(at));
+        layout.push(match (column.rank, column.cpu) {
+            (Some(rank), _) => (format!("Rank {rank}"), own, own),
+            (_, Some(cpu)) => (format!("HWThread {cpu}"), own, socket),
+            _ => (format!("Thread {}", column.id.unwrap_or(0)), own, socket),
+        });
     }
     if layout.is_empty() {
-        layout.push(("Total".into(), Some(0), None));
+        layout.push(("Total".into(), Some(Place::Total), None));
     }
-    for at in unseen {
-        let Place::Socket(socket) = sheet.columns[at].place else { continue };
-        layout.push((format!("Socket {socket}"), None, Some(at)));
-    }
+    layout.extend(
+        unseen
+            .into_iter()
+            .map(|(at, socket)| (format!("Socket {socket}"), None, Some(Place::Socket(at)))),
+    );
     layout
 }
 
-fn values(layout: &[(String, Option<usize>, Option<usize>)], row: &Row) -> Vec<Option<f64>> {
-    layout
-        .iter()
-        .map(|&(_, own, shared)| row.values[if row.is_shared { shared } else { own }?])
-        .collect()
+fn values(layout: &Layout, row: &Row) -> Vec<Option<f64>> {
+    let value = |&(_, own, shared): &(String, Option<Place>, Option<Place>)| match if row.shared {
+        shared
+    } else {
+        own
+    }? {
+        Place::Total => row.total,
+        Place::Socket(at) => row.sockets[at],
+        Place::Thread(at) => row.threads[at],
+    };
+    layout.iter().map(value).collect()
 }
 
 fn statistics(values: &[Option<f64>]) -> [String; 4] {
@@ -76,23 +71,21 @@ fn statistics(values: &[Option<f64>]) -> [String; 4] {
 
 fn tables(
     region: Option<&str>,
-    sheet: &Sheet,
+    (sheet, seconds): (&Sheet, Option<f64>),
     number: usize,
     group: &Group,
     lines: &mut Vec<Line>,
 ) {
-    let (layout, rows) = (layout(sheet), &sheet.groups[number]);
+    let layout = layout(sheet);
     let names = || layout.iter().map(|column| column.0.clone());
-    let of_columns = |name: &str, value: fn(&raddle_counters::Column) -> Option<f64>| Row {
+    let of_columns = |name: &str, total, value: fn(&Column) -> Option<f64>| Row {
         name: name.into(),
-        values: sheet.columns.iter().map(value).collect(),
+        total,
+        threads: sheet.threads.iter().map(value).collect(),
         ..Row::default()
     };
-    let runtime = of_columns("Runtime (RDTSC) [s]", |column| {
-        Some(column.seconds).filter(|seconds| seconds.is_finite())
-    });
-    let (events, mut metrics): (Vec<_>, Vec<_>) =
-        rows.iter().partition(|row| row.counter.is_some());
+    let runtime = of_columns("Runtime (RDTSC) [s]", seconds, |column| column.seconds);
+    let (events, mut metrics) = (Vec::from_iter(&group.events), Vec::from_iter(&group.metrics));
     if !metrics.is_empty() && metrics.iter().all(|row| row.name != runtime.name) {
         metrics.insert(0, &runtime);
     }
@@ -124,8 +117,8 @@ fn tables(
         if region.is_some() && kind == "Raw" {
             lines.push(["Region Info".into()].into_iter().chain(names()).collect());
             for row in [
-                of_columns("RDTSC Runtime [s]", |column| column.calls.map(|_| column.seconds)),
-                of_columns("call count", |column| Some(column.calls? as f64)),
+                of_columns("RDTSC Runtime [s]", None, |column| column.seconds),
+                of_columns("call count", None, |column| Some(column.calls? as f64)),
             ] {
                 lines.push(
                     start(&row, "").chain(values(&layout, &row).into_iter().map(cell)).collect(),
@@ -152,54 +145,56 @@ fn tables(
     }
 }
 
-impl Report<'_> {
-    /// What LIKWID has no place for is in a last table, of remarks.
-    pub fn csv(&self) -> String {
-        let info = [
-            ["STRUCT", "Info", "2"],
-            ["CPU name:", self.catalog.processor_name(), ""],
-            ["CPU type:", self.catalog.table_name().unwrap_or("unknown"), ""],
-        ];
-        let (mut lines, mut remarks): (Vec<Line>, Vec<Line>) =
-            (info.map(|line| line.map(text).into()).into(), Vec::new());
-        for (region, sheet) in self.sheets() {
-            let name = region.map(|region| region.name.as_str());
-            self.plan
-                .groups
-                .iter()
-                .enumerate()
-                .for_each(|(number, group)| tables(name, sheet, number, group, &mut lines));
-            for row in sheet.groups.iter().flatten() {
-                remarks.extend(row.remarks().iter().map(|(word, why)| {
-                    [name.unwrap_or(""), &row.name, word, why].map(text).into()
-                }));
-            }
+/// What LIKWID has no place for is in further tables.
+pub(crate) fn csv(stat: &Stat) -> String {
+    let info = [
+        ["STRUCT", "Info", "2"],
+        ["CPU name:", &stat.processor, ""],
+        ["CPU type:", stat.processor_type.as_deref().unwrap_or("unknown"), ""],
+    ];
+    let (mut lines, mut remarks): (Vec<Line>, Vec<Line>) =
+        (info.map(|line| line.map(text).into()).into(), Vec::new());
+    for (region, sheet) in stat.sheets() {
+        let (name, seconds) = (
+            region.map(|region| region.name.as_str()),
+            region.map_or(Some(stat.seconds), |region| region.seconds),
+        );
+        sheet
+            .groups
+            .iter()
+            .enumerate()
+            .for_each(|(number, group)| tables(name, (sheet, seconds), number, group, &mut lines));
+        for row in sheet.rows() {
+            remarks.extend(
+                row.remarks
+                    .iter()
+                    .map(|(word, why)| [name.unwrap_or(""), &row.name, word, why].map(text).into()),
+            );
         }
-        if !remarks.is_empty() {
-            lines.extend([
-                vec!["TABLE".into(), "Remarks".into(), remarks.len().to_string()],
-                ["Region", "Row", "Remark", "Reason"].map(text).into(),
-            ]);
-            lines.extend(remarks);
-        }
-        let width = lines.iter().map(Vec::len).max().unwrap_or(0);
-        lines.iter_mut().for_each(|line| line.resize(width, String::new()));
-        written(&lines)
     }
+    if !remarks.is_empty() {
+        lines.extend([
+            vec!["TABLE".into(), "Remarks".into(), remarks.len().to_string()],
+            ["Region", "Row", "Remark", "Reason"].map(text).into(),
+        ]);
+        lines.extend(remarks);
+    }
+    let mut rest = Page::new(String::new(), None);
+    rest.table(counts::intervals(stat));
+    profile::add_tables(&mut rest, stat);
+    profile::add_advice(&mut rest, stat);
+    lines.extend(rest.csv_lines());
+    written_evenly(lines)
 }
 
 pub fn timeline_csv_heading(sheet: &Sheet) -> String {
     let columns =
         layout(sheet).into_iter().map(|column| column.0.trim_start_matches("HWThread ").into());
-    let of_group = |rows: &Vec<Row>| {
-        let count = if rows.iter().all(|row| row.counter.is_some()) {
-            "EventCount"
-        } else {
-            "MetricsCount"
-        };
+    let of_group = |group: &Group| {
+        let count = if group.metrics.is_empty() { "EventCount" } else { "MetricsCount" };
         ["# GID", count, "CpuCount", "Total runtime [s]"]
             .into_iter()
-            .chain(essentials(rows).iter().map(|row| row.name.as_str()))
+            .chain(group.essentials().iter().map(|row| row.name.as_str()))
             .map(text)
             .collect()
     };
@@ -214,11 +209,11 @@ pub fn timeline_csv_heading(sheet: &Sheet) -> String {
 /// A line for each group, with each row's value for each column.
 pub fn timeline_csv(seconds: f64, sheet: &Sheet) -> String {
     let layout = layout(sheet);
-    let line = |(rows, number): (&Vec<Row>, usize)| {
-        let head = [number, essentials(rows).len(), layout.len()].map(|count| count.to_string());
+    let line = |(group, number): (&Group, usize)| {
+        let head = [number, group.essentials().len(), layout.len()].map(|count| count.to_string());
         head.into_iter()
             .chain([seconds.to_string()])
-            .chain(essentials(rows).iter().flat_map(|row| values(&layout, row)).map(cell))
+            .chain(group.essentials().iter().flat_map(|row| values(&layout, row)).map(cell))
             .collect()
     };
     written(&sheet.groups.iter().zip(1..).map(line).collect::<Vec<_>>())

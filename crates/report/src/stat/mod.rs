@@ -1,67 +1,30 @@
-//! Counts and metrics.
+//! What `raddle stat` measured, and what it can count.
 
+mod counts;
 mod csv;
-mod json;
 mod listing;
-mod text;
+mod profile;
 
+pub use counts::{timeline_heading, timeline_line};
+pub(crate) use csv::csv;
 pub use csv::{timeline_csv, timeline_csv_heading};
-pub use json::interval_json;
 pub use listing::{events_json, events_text, groups_text, plan_json, plan_text};
-use raddle_counters::regions::Region;
-use raddle_counters::{Catalog, Place, Plan, Row, Sheet};
-pub use text::{timeline_heading, timeline_line};
+pub(crate) use profile::roofline;
+use raddle_results::Stat;
 
-use crate::words::{three_digits, whole};
+use crate::page::Page;
+use crate::words::duration;
 
-pub struct Report<'a> {
-    pub catalog: &'a Catalog,
-    pub plan: &'a Plan,
-    /// What was counted, in words.
-    pub subject: String,
-    pub seconds: f64,
-    /// None if there are regions instead.
-    pub whole: Option<Sheet>,
-    pub regions: Vec<Region>,
-    pub notes: Vec<String>,
-    /// Whether each thread is shown however many there are.
-    pub shows_all: bool,
-}
-
-impl Report<'_> {
-    fn sheets(&self) -> impl Iterator<Item = (Option<&Region>, &Sheet)> {
-        self.whole
-            .iter()
-            .map(|sheet| (None, sheet))
-            .chain(self.regions.iter().map(|region| (Some(region), &region.sheet)))
-    }
-}
-
-/// The positions of some columns.
-fn columns(sheet: &Sheet, is_wanted: fn(&Place) -> bool) -> Vec<usize> {
-    (0..sheet.columns.len()).filter(|&at| is_wanted(&sheet.columns[at].place)).collect()
-}
-
-fn sockets(sheet: &Sheet) -> Vec<usize> {
-    columns(sheet, |place| matches!(place, Place::Socket(_)))
-}
-
-fn threads(sheet: &Sheet) -> Vec<usize> {
-    columns(sheet, |place| matches!(place, Place::Thread { .. }))
-}
-
-/// A group's metrics, or its events if it has none.
-fn essentials(rows: &[Row]) -> &[Row] {
-    &rows[rows.iter().position(|row| row.counter.is_none()).unwrap_or(0)..]
-}
-
-fn number(value: f64) -> String {
-    match value.abs() {
-        size if size >= 1000.0 || value.fract() == 0.0 => {
-            format!("{}{}", if value < 0.0 { "-" } else { "" }, whole(size.round() as u64))
-        }
-        1.0.. => three_digits(value.abs()).replacen("", if value < 0.0 { "-" } else { "" }, 1),
-        0.001.. => format!("{value:.*}", (2.0 - value.abs().log10().floor()) as usize),
-        _ => format!("{value:.2e}"),
-    }
+pub(crate) fn page(stat: &Stat, shows_all: bool) -> Page {
+    let rank = stat.part.as_ref().map(|part| format!("rank {} of ", part.rank)).unwrap_or_default();
+    let mut page = Page::new(
+        format!("{rank}{} over {}, on {}", stat.subject, duration(stat.seconds), stat.processor),
+        Some(stat.seconds),
+    );
+    counts::add_tables(&mut page, stat, shows_all);
+    page.table(counts::intervals(stat));
+    profile::add_tables(&mut page, stat);
+    page.notes(counts::remarks(stat).into_iter().chain(profile::notes(stat)).collect());
+    profile::add_advice(&mut page, stat);
+    page
 }

@@ -1,13 +1,14 @@
 //! Checking a program: one run, or one for each way that its wildcards can match.
 
 mod input;
+mod result;
 mod trials;
 
 use std::time::{Duration, Instant};
 
 use raddle_launch::{Ending, Supervisor};
-use raddle_mpi_check::{Explorer, Plan, Trial, locate};
-pub use raddle_mpi_check::{Finding, Location, Rule, Schedule, Severity, Suppression};
+use raddle_mpi_check::{Explorer, Finding, Location, Plan, Trial, locate};
+pub use raddle_mpi_check::{Rule, Schedule, Suppression};
 
 use self::input::Input;
 use self::trials::Trials;
@@ -273,11 +274,5 @@ impl Check {
             first_run,
             interruption: trials.supervisor.interruption(),
         })
-    }
-}
-
-impl Verdict {
-    pub fn count(&self, severity: Severity) -> usize {
-        self.findings.iter().filter(|finding| finding.rule.severity() == severity).count()
     }
 }

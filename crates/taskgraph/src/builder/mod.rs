@@ -178,9 +178,9 @@ impl Thread {
 }
 
 impl Builder {
-    pub(crate) fn new(threads: usize, clock: Clock, has_timeline: bool) -> Self {
+    pub(crate) fn new(threads: usize, clock: Clock, most_slices: Option<usize>) -> Self {
         let mut graph = Graph::default();
-        graph.timeline = has_timeline.then(Timeline::default);
+        graph.timeline = most_slices.map(Timeline::new);
         Self {
             graph,
             clock,
@@ -213,7 +213,7 @@ impl Builder {
         }
         self.graph.is_complete = self.graph.unfinished_tasks == 0 && self.regions.is_empty();
         if let Some(timeline) = &mut self.graph.timeline {
-            timeline.finish();
+            timeline.keep(usize::MAX);
         }
         self.graph
     }

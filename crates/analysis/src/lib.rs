@@ -1,0 +1,15 @@
+//! From what a run has left to a result, and what follows from results.
+
+mod advice;
+pub mod counts;
+mod crowds;
+mod efficiency;
+pub mod graph;
+mod merging;
+mod runs;
+mod sources;
+mod summary;
+
+pub use runs::{part_name, runs};
+pub use sources::Sources;
+pub use summary::profile;
