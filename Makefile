@@ -7,9 +7,9 @@ PACKAGES := scripts/debian-packages
 CONDA := micromamba create -y -q -c conda-forge -p
 
 COMPILERS := gcc g++ libc6-dev gfortran clang-22 flang-22 libomp-22-dev libclang-rt-22-dev
-TEST_PROGRAMS := bzip2 graphviz hwloc-nox pkg-config strace util-linux qemu-system-x86 \
+TEST_PROGRAMS := bzip2 chromium graphviz hwloc-nox pkg-config strace util-linux qemu-system-x86 \
     par2 primecount fasttree imagemagick xtb
-MPI_PROGRAMS := mpich libmpich-dev libopenmpi-dev libsimgrid-dev netpipe-mpich2 bsdutils \
+MPI_PROGRAMS := mpich libmpich-dev openmpi-bin libopenmpi-dev libsimgrid-dev netpipe-mpich2 bsdutils \
     cmake python3-mpi4py python3-numpy
 CROSS_TOOLS := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user clang-22 libomp-22-dev
 
@@ -22,10 +22,14 @@ build:
 	cargo build --locked --release
 
 demo: build
-	$(CC) -O3 -fopenmp examples/heat.c -o target/heat
+	$(CC) -O3 -g -fopenmp examples/heat.c -o target/heat
 	@echo "On the compiler's own runtime, and then on raddle's:"
 	target/heat
 	$(RADDLE) run -- target/heat
+	@echo "Where its time goes, as a page in target/heat.html and on one screen:"
+	$(RADDLE) stat -o target/heat.txt --json target/heat.json -- target/heat
+	$(RADDLE) report target/heat.json -o target/heat.html
+	$(RADDLE) report target/heat.json
 
 test: lint test-native test-aarch64
 
@@ -53,9 +57,11 @@ bench-sim: build
 	@$(PACKAGES) mpich libmpich-dev libsimgrid-dev python3
 	python3 benches/sim.py --raddle $(RADDLE)
 
+# PROGRAMS names a folder of prebuilt programs.
 bench-stat: build
-	@$(PACKAGES) linux-perf gfortran python3
+	@$(PACKAGES) linux-perf gfortran mpich libmpich-dev python3
 	python3 benches/counters.py --raddle $(RADDLE) --julia $(JULIA)/bin/julia
+	python3 benches/profiling.py --raddle $(RADDLE) $(if $(PROGRAMS),--programs '$(PROGRAMS)')
 
 # MBI and RACES name folders of prebuilt programs; see docs/performance.md.
 bench-check: build

@@ -69,3 +69,14 @@ pub fn region(plan: &Plan, region: live::regions::Region) -> Region {
         seconds: known(total.seconds),
     }
 }
+
+/// For a rank that has not counted the shared units, or anything if `all` is the node's.
+pub fn leave_to_first_rank(sheet: &mut Sheet, all: bool) {
+    const REASON: &str = "the first rank of the node counts it";
+    let rows =
+        sheet.groups.iter_mut().flat_map(|group| group.events.iter_mut().chain(&mut group.metrics));
+    for row in rows.filter(|row| all || row.shared) {
+        (row.shared, row.unavailable, row.remarks) =
+            (true, Some(REASON.into()), vec![("unavailable".into(), REASON.into())]);
+    }
+}

@@ -6,10 +6,14 @@ mod crowds;
 mod efficiency;
 pub mod graph;
 mod merging;
+mod rooflines;
 mod runs;
 mod sources;
 mod summary;
+mod tallies;
 
+pub use rooflines::Rooflines;
 pub use runs::{part_name, runs};
 pub use sources::Sources;
 pub use summary::profile;
+pub use tallies::{Reader, Setting};

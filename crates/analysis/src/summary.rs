@@ -140,8 +140,8 @@ pub fn profile(processes: &[Process], seconds: f64) -> Profile {
             gb_per_s: mean(|roofs| roofs.gb_per_s),
         }),
         shared_cores: shared_cores(&job.processes),
-        advice: Vec::new(),
+        ..Profile::default()
     };
-    profile.advice = advice(&job, &profile, processes, seconds);
+    (profile.advice, profile.disturbed_s) = advice(&job, &profile, processes, seconds);
     profile
 }

@@ -70,7 +70,7 @@ impl raddle_session {
         let catalog = Catalog::live(&[], !request.groups.is_empty())?;
         let plan = Plan::new(&catalog, &request, &Scope::Threads)?;
         let source = if is_of_regions {
-            let folder = Folder::new(&plan)?;
+            let folder = Folder::new(&plan, true)?;
             let setup = regions::load(folder.path()).map_err(|error| error.to_string())?;
             Source::Regions(folder, setup)
         } else {

@@ -8,8 +8,8 @@ use std::iter::successors;
 use object::LittleEndian as LE;
 use object::U32;
 use object::elf::{
-    self, Dyn64, DynamicTag, GnuHashHeader, ProgramHeader64, Sym64, Verdaux, Verdef, Vernaux,
-    Verneed, VersionIndex, Versym,
+    self, Dyn64, DynamicTag, GnuHashHeader, ProgramHeader64, Rela64, Sym64, Verdaux, Verdef,
+    Vernaux, Verneed, VersionIndex, Versym,
 };
 use object::pod::{self, Pod};
 
@@ -129,6 +129,32 @@ impl<'a> Dynamic<'a> {
             None => (0..self.unhashed_symbol_count()).find(matches),
         };
         Some(symbols[index?].st_value.get(LE))
+    }
+
+    /// Each entry of the global offset table that holds a symbol's address, with its link address.
+    pub(crate) fn slots(&self) -> impl Iterator<Item = (&'a str, u64)> {
+        #[cfg(target_arch = "x86_64")]
+        let kinds = [elf::R_X86_64_JUMP_SLOT, elf::R_X86_64_GLOB_DAT];
+        #[cfg(target_arch = "aarch64")]
+        let kinds = [elf::R_AARCH64_JUMP_SLOT, elf::R_AARCH64_GLOB_DAT];
+        let symbols: &[Sym64<LE>] = array(self.table(elf::DT_SYMTAB));
+        let tables = [(elf::DT_JMPREL, elf::DT_PLTRELSZ), (elf::DT_RELA, elf::DT_RELASZ)].map(
+            |(start, size)| {
+                array::<Rela64<LE>>(
+                    self.table(start)
+                        .get(..self.values(size).next().unwrap_or(0) as usize)
+                        .unwrap_or_default(),
+                )
+            },
+        );
+        tables
+            .into_iter()
+            .flatten()
+            .filter(move |entry| kinds.contains(&entry.r_type(LE, false)))
+            .filter_map(|entry| {
+                let symbol = symbols.get(entry.r_sym(LE, false) as usize)?;
+                Some((self.text(symbol.st_name.get(LE))?, entry.r_offset.get(LE)))
+            })
     }
 
     pub(crate) fn texts(&self, tag: DynamicTag) -> impl Iterator<Item = &'a str> {

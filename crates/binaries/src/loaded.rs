@@ -5,6 +5,8 @@ use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::ops::{ControlFlow, Range};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Release;
 
 use object::LittleEndian as LE;
 use object::elf;
@@ -44,6 +46,49 @@ impl<'a> LoadedObject<'a> {
         let [start, end] = [ends.clone().min(), ends.max()]
             .map(|end| self.0.dlpi_addr.wrapping_add(end.unwrap_or(0)));
         start..end
+    }
+
+    /// Offers `choose` each symbol that the object reaches through its global offset table, with where that leads
+    /// now. It may give another address for it.
+    ///
+    /// # Safety
+    /// The object must be relocated, and each new address must serve as the symbol would.
+    pub unsafe fn redirect(&self, mut choose: impl FnMut(&str, usize) -> Option<usize>) {
+        // SAFETY: it takes no pointer.
+        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64;
+        let (bias, Some(dynamic)) = (self.0.dlpi_addr, self.dynamic()) else { return };
+        // The loader protects the pages that end within this segment.
+        let protected = self
+            .segments()
+            .iter()
+            .find(|segment| segment.p_type.get(LE) == elf::PT_GNU_RELRO)
+            .map_or(0..0, |segment| {
+                let start = bias.wrapping_add(segment.p_vaddr.get(LE));
+                start / page..(start + segment.p_memsz.get(LE)) / page
+            });
+        for (name, address) in
+            dynamic.slots().map(|(name, address)| (name, bias.wrapping_add(address)))
+        {
+            // SAFETY: the loader has written this aligned word, and we write it only while its page allows that.
+            unsafe {
+                let slot = AtomicUsize::from_ptr(address as *mut usize);
+                let Some(target) = choose(name, (address as *const usize).read_volatile()) else {
+                    continue;
+                };
+                let protect = |access| {
+                    !protected.contains(&(address / page))
+                        || libc::mprotect(
+                            (address / page * page) as *mut c_void,
+                            page as usize,
+                            access,
+                        ) == 0
+                };
+                if protect(libc::PROT_READ | libc::PROT_WRITE) {
+                    slot.store(target, Release);
+                    protect(libc::PROT_READ);
+                }
+            }
+        }
     }
 
     /// The size of each thread's copy of the object's thread-local data.

@@ -4,10 +4,10 @@ use std::ffi::OsStr;
 use std::io::{self, BufWriter, Write, stderr, stdout};
 use std::path::{Path, PathBuf};
 
-use raddle_launch::{Error, Placement};
+use raddle_launch::{Error, Placement, Rank, Share};
 use raddle_results::Saved;
-use raddle_topology::Machine;
 use raddle_topology::sysfs::Detail;
+use raddle_topology::{CpuSet, Machine};
 
 /// The exit status.
 pub type Outcome = Result<i32, Error>;
@@ -31,27 +31,45 @@ pub struct Placing {
     /// Give thread N the Nth place of an expression such as 0-3,8 or S0:0-3 or gpu:0.core:all
     #[arg(short = 'C', long, value_name = "EXPR")]
     pin: Option<String>,
+    /// Give this rank all those places, and not its share among the ranks of the node
+    #[arg(long, requires = "pin")]
+    no_split: bool,
     /// Where pages come from: local, or bind, prefer or interleave with optional :NODES
     #[arg(long, value_name = "POLICY")]
     mem: Option<String>,
 }
 
 impl Placing {
+    fn share(&self, own_cpus: Option<&CpuSet>) -> Share {
+        Rank::of_this_process()
+            .filter(|_| self.pin.is_some() && !self.no_split)
+            .map_or(Share::All, |rank| rank.share(own_cpus))
+    }
+
+    /// On another machine.
     pub fn on(&self, machine: &Machine) -> Result<Placement, Error> {
-        Placement::resolve(self.pin.as_deref(), self.mem.as_deref(), &machine.allowed_cpus, || {
-            machine.clone()
-        })
+        Placement::resolve(
+            self.pin.as_deref(),
+            self.mem.as_deref(),
+            &machine.allowed_cpus,
+            self.share(None),
+            || machine.clone(),
+        )
     }
 
     /// It reads the machine only if it must.
     pub fn here(&self) -> Result<Placement, Error> {
         let allowed = Machine::allowance().map_err(Error::Input)?;
-        Placement::resolve(self.pin.as_deref(), self.mem.as_deref(), &allowed, || {
-            machine(None, Detail::Devices).unwrap_or_else(|error| {
-                complain(error.to_string());
-                std::process::exit(error.exit_status())
-            })
-        })
+        Placement::resolve(
+            self.pin.as_deref(),
+            self.mem.as_deref(),
+            &allowed,
+            self.share(Some(&allowed)),
+            || {
+                machine(None, Detail::Devices)
+                    .unwrap_or_else(|error| std::process::exit(status_of(Err(error))))
+            },
+        )
     }
 }
 
@@ -99,7 +117,7 @@ pub fn save(
 }
 
 /// A name for an open stream may lead to a regular file, which is not ours to replace.
-fn is_stream(path: &Path) -> bool {
+pub fn is_stream(path: &Path) -> bool {
     let names = ["-", "/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"];
     names.iter().any(|name| path.starts_with(name))
         || path.exists() && !path.is_file() && !path.is_dir()
@@ -138,4 +156,12 @@ pub fn unless_failed(has_failed: bool, saved: Result<(), Error>) -> Result<(), E
         saved => saved?,
     }
     Ok(())
+}
+
+/// Says what went wrong, if anything did.
+pub fn status_of(outcome: Outcome) -> i32 {
+    outcome.unwrap_or_else(|error| {
+        complain(error.to_string());
+        error.exit_status()
+    })
 }

@@ -21,7 +21,7 @@ use std::path::PathBuf;
 
 use clap::Parser;
 
-use crate::common::{Outcome, SUCCESS, complain, print};
+use crate::common::{Outcome, SUCCESS, print, status_of};
 
 // With the unwinder linked in, each launch loads one shared library less.
 #[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
@@ -33,7 +33,7 @@ unsafe extern "C" {}
 enum Command {
     /// Place a program and run it on raddle's OpenMP runtime
     Run(run::Options),
-    /// Run a program, and count where its time, FLOPs, bytes and joules go
+    /// Run a program, and say why it is slow: where its time, FLOPs, bytes and joules go
     Stat(stat::Options),
     /// List the events and groups that can be counted, or encode some
     Events(events::Options),
@@ -67,10 +67,7 @@ extern "C" fn main() -> c_int {
         Some("check") => cluster::respell::<check::Options>(&mut arguments[2..]),
         _ => {}
     }
-    execute(Command::parse_from(arguments)).unwrap_or_else(|error| {
-        complain(error.to_string());
-        error.exit_status()
-    })
+    status_of(execute(Command::parse_from(arguments)))
 }
 
 fn execute(command: Command) -> Outcome {

@@ -69,7 +69,9 @@ impl Options {
 
     fn preview(&self) -> Outcome {
         let machine = machine(self.launching.input.as_deref(), Detail::Devices)?;
-        let placement = self.launching.placing.on(&machine)?;
+        let placing = &self.launching.placing;
+        let placement =
+            if self.launching.input.is_some() { placing.on(&machine) } else { placing.here() }?;
         // It is the quota only where it is below the affinity mask.
         let parallelism = std::thread::available_parallelism().map(usize::from).ok();
         let quota = parallelism

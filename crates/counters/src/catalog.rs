@@ -147,6 +147,10 @@ impl Catalog {
         self.machine().and_then(position).unwrap_or(0) as u32
     }
 
+    pub fn has_core_pmu(&self) -> bool {
+        self.cores().next().is_some()
+    }
+
     pub(crate) fn cores(&self) -> impl Iterator<Item = &Pmu> {
         self.facts.pmus.iter().filter(|pmu| is_core(pmu))
     }

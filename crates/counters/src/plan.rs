@@ -336,7 +336,7 @@ impl<'a> Planner<'a> {
             .problem(&group.events)
             .or_else(|| group.metrics.iter().find_map(|metric| metric.problem.clone()));
         Some(problem.unwrap_or_else(|| match self.catalog.table_name() {
-            _ if self.catalog.cores().next().is_none() => self.catalog.lack_of("cpu"),
+            _ if !self.catalog.has_core_pmu() => self.catalog.lack_of("cpu"),
             Some(name) => format!("{name} has no events for it that raddle knows"),
             None => format!("raddle has no table for this CPU, {}; add one with --events-dir, or give a group file", crate::tables::identity(&self.catalog.facts.processor)),
         }))

@@ -37,7 +37,7 @@ const ALLOCATOR: [&str; 9] = [
 const LIBRARIES: [(&str, &str, MakeScripts); 6] = [
     ("omp-abi", raddle_omp_table::LIBRARY, exports::openmp),
     ("pin", "libraddle-pin.so", |_| exports::only(&["pthread_create"])),
-    ("probe", "libraddle-probe.so", |_| exports::only(&["ompt_start_tool"])),
+    ("probe", "libraddle-probe.so", |_| exports::only(&["ompt_start_tool", "__gmon_start__"])),
     ("mpi-abi", raddle_mpi_table::STAND_INS[0], exports::mpi),
     ("fold", "libraddle-fold.so", |_| exports::only(&ALLOCATOR)),
     ("api", "libraddle.so.1", |_| {

@@ -27,15 +27,13 @@ const CRATES: [&str; 17] = [
     "trace",
 ];
 
+/// As variables, which win over the user's own settings. The linker must find each library's code in one object.
+const PROFILE: [(&str, &str); 3] = [("LTO", "fat"), ("CODEGEN_UNITS", "1"), ("PANIC", "abort")];
+
 const MANIFEST: &str = r#"
 [workspace]
 members = ["carried-*"]
 resolver = "3"
-
-[profile.release]
-lto = "fat"
-codegen-units = 1
-panic = "abort"
 
 [patch.crates-io]
 "#;
@@ -78,6 +76,7 @@ pub fn build(out: &Path, roots: &[&str]) -> Result<Vec<PathBuf>> {
         cargo.args([action, "--target", &target]).current_dir(&workspace);
         // The outer Cargo holds the locks of its own folders.
         cargo.env("CARGO_TARGET_DIR", &folder).env("CARGO_BUILD_BUILD_DIR", &folder);
+        cargo.envs(PROFILE.map(|(name, value)| (format!("CARGO_PROFILE_RELEASE_{name}"), value)));
         cargo.env_remove("RUSTC_WORKSPACE_WRAPPER");
         cargo
     };

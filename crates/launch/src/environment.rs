@@ -9,6 +9,7 @@ use std::path::Path;
 use raddle_omp_table::{LIBRARY, is_replaced_runtime};
 use raddle_topology::places::Place;
 use raddle_topology::{CpuSet, pin};
+use raddle_trace::tally;
 
 use crate::carried::{
     API_FOLDER, API_LIBRARY, FOLD_LIBRARY, MPI_FOLDER, PIN_LIBRARY, PROBE_LIBRARY,
@@ -78,11 +79,33 @@ impl Environment {
     /// of its own that declines.
     pub(crate) fn add_probe(&mut self, folder: &Path, trace_folder: &Path) {
         let probe = folder.join(PROBE_LIBRARY);
-        self.remove_preload(PROBE_LIBRARY);
+        self.remove_probe();
         self.preload(&probe);
         self.prepend("OMP_TOOL_LIBRARIES", probe.into_os_string().into_vec());
         self.0.insert("OMP_TOOL", None);
         self.0.insert(raddle_trace::FOLDER_VARIABLE, Some(trace_folder.into()));
+    }
+
+    /// Undoes what an enclosing `raddle stat` or `raddle graph` did.
+    pub(crate) fn remove_probe(&mut self) {
+        self.remove_preload(PROBE_LIBRARY);
+        self.0.extend(
+            [raddle_trace::FOLDER_VARIABLE, tally::FOLDER_VARIABLE, tally::COUNTER_VARIABLE]
+                .map(|name| (name, None)),
+        );
+    }
+
+    /// With a folder for `counts`, the probe loads libraddle to count regions.
+    pub(crate) fn add_profile(&mut self, folder: &Path, profile: &Path, counts: Option<&Path>) {
+        self.preload(&folder.join(PROBE_LIBRARY));
+        self.0.insert(tally::FOLDER_VARIABLE, Some(profile.into()));
+        if let Some(counts) = counts {
+            self.0.insert(
+                tally::COUNTER_VARIABLE,
+                Some(folder.join(API_FOLDER).join(API_LIBRARY).into()),
+            );
+            self.0.insert(raddle_counters::regions::VARIABLE, Some(counts.into()));
+        }
     }
 
     /// The search path stands in for LIKWID's library, and the preload wins over one that is found first.

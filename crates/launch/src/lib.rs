@@ -8,6 +8,8 @@ mod install;
 mod mpi;
 mod placement;
 mod preview;
+pub mod profiling;
+mod rank;
 mod recording;
 mod run;
 mod supervision;
@@ -22,10 +24,11 @@ pub use install::install;
 pub use mpi::with_simulated_mpi;
 pub use placement::{Placement, openmp_places};
 pub use preview::Preview;
+pub use rank::{Rank, Share};
 pub use recording::Recording;
 pub use run::{Launch, OpenMp};
 pub use supervision::{Ending, Supervisor, Watcher};
-pub use watching::api_library;
+pub use watching::{Instruments, api_library};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -32,6 +32,7 @@ pub fn with_simulated_mpi(
         Error::Input(format!("raddle's libraries have no place to go ({causes})"))
     })?;
     environment.remove_runtime();
+    environment.remove_probe();
     if may_use_openmp(&program, &environment) {
         match verdict::obstacle(&program, environment.get(LIBRARY_PATH).as_deref()) {
             None => environment.add_runtime(&folder),

@@ -6,7 +6,7 @@ use raddle_topology::memory::Policy;
 use raddle_topology::places::{Place, Resolver};
 use raddle_topology::{CpuSet, Machine, affinity};
 
-use crate::Error;
+use crate::{Error, Share};
 
 pub struct Placement {
     /// Empty without `--pin`.
@@ -14,8 +14,30 @@ pub struct Placement {
     /// All the CPUs that the program may use.
     pub(crate) cpus: CpuSet,
     pub memory: Option<Policy>,
+    pub warning: Option<String>,
     /// With one node, every policy comes to the same.
     has_choice_of_nodes: bool,
+}
+
+/// Each rank gets as many places, which are neighbours in the machine, in the order in which they were named.
+fn part(
+    places: Vec<CpuSet>,
+    nth: usize,
+    ranks: usize,
+    machine: &Machine,
+) -> Result<Vec<CpuSet>, Error> {
+    if places.len() < ranks {
+        let places = raddle_text::words::count(places.len(), "place");
+        return Err(Error::Input(format!(
+            "--pin: the {ranks} ranks of this node cannot share {places}; name more, or give each rank its own with --no-split"
+        )));
+    }
+    let mut numbered: Vec<_> = places.into_iter().enumerate().collect();
+    numbered.sort_by_key(|(_, place)| place.first().and_then(|cpu| machine.lineage(cpu).next()));
+    let (start, length) = (nth * numbered.len() / ranks, numbered.len() / ranks);
+    let mut own: Vec<_> = numbered.drain(start..start + length).collect();
+    own.sort_by_key(|&(number, _)| number);
+    Ok(own.into_iter().map(|(_, place)| place).collect())
 }
 
 impl Placement {
@@ -24,13 +46,28 @@ impl Placement {
         pin: Option<&str>,
         memory: Option<&str>,
         allowed: &CpuSet,
+        share: Share,
         machine: impl FnOnce() -> Machine,
     ) -> Result<Self, Error> {
         let machine = LazyCell::new(machine);
         let places =
             pin.map(|text| Resolver::strict(allowed, &|| &machine).resolve(text)).transpose();
         let places = places.map_err(|fault| Error::Input(format!("--pin: {fault}")))?;
-        let places: Vec<CpuSet> = places.into_iter().flatten().map(CpuSet::from_iter).collect();
+        let mut places: Vec<CpuSet> = places.into_iter().flatten().map(CpuSet::from_iter).collect();
+        let mut warning = None;
+        match share {
+            Share::Part(nth, ranks) if pin.is_some() => {
+                places = part(places, nth as usize, ranks as usize, &machine)?
+            }
+            Share::Unknown if places.len() > 1 => {
+                places = vec![CpuSet::union_of(&places)];
+                warning = Some(format!(
+                    "the launcher has bound several ranks to CPUs {}, so their threads are not pinned within those; bind each rank to its own cores, or to none",
+                    places[0]
+                ));
+            }
+            _ => {}
+        }
         let cpus = if places.is_empty() { allowed.clone() } else { CpuSet::union_of(&places) };
         let memory = memory.map(|text| Policy::parse(text, &machine, &cpus)).transpose();
         let memory = memory.map_err(|fault| Error::Input(format!("--mem: {fault}")))?;
@@ -39,6 +76,7 @@ impl Placement {
             places,
             cpus,
             memory,
+            warning,
         })
     }
 

@@ -35,6 +35,7 @@ impl Placement {
         foreseen.0.pin_threads(&self.places);
         let threads = raddle_omp::first_team(&foreseen, machine, &self.cpus, quota);
         let mut warnings = foreseen.1.take();
+        warnings.extend(self.warning.clone());
         warnings.extend(oversubscription(&threads, quota));
         warnings.extend(self.remote_memory(machine, &threads));
         Preview { threads, warnings }

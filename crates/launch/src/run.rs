@@ -44,6 +44,7 @@ impl Launch<'_> {
         let program = locate(&self.command[0])?;
         let places = &self.placement.places;
         self.placement.apply()?;
+        self.placement.warning.as_deref().into_iter().for_each(&warn);
         let mut environment = Environment::default();
         environment.remove_runtime();
         environment.pin_threads(places);

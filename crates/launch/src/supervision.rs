@@ -75,6 +75,8 @@ pub struct Supervisor {
     earlier_mask: libc::sigset_t,
     earlier_child_action: libc::sighandler_t,
     interruption: Cell<Option<i32>>,
+    /// The process that stands in for this one.
+    shield: Option<u32>,
 }
 
 impl Supervisor {
@@ -95,8 +97,24 @@ impl Supervisor {
                 earlier_mask: earlier_mask.assume_init(),
                 earlier_child_action,
                 interruption: Cell::new(None),
+                shield: None,
             }
         }
+    }
+
+    /// Does `work` in a child, and stands in for that. A launcher kills a rank's process group, which the child leaves
+    /// once it has started the program in it, so that it can still save what was measured. If only this process is
+    /// killed, the child kills the program.
+    pub fn shielded(work: impl FnOnce(Self) -> i32) -> io::Result<Ending> {
+        let (outer, shield) = (Self::new(), std::process::id());
+        let child = outer.fork(|| {
+            let mut inner = Self::new();
+            inner.shield = Some(shield);
+            // SAFETY: it only changes this process. That signal ends any wait of ours.
+            unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGCHLD) };
+            work(inner)
+        })?;
+        Ok(outer.wait_for(child, None))
     }
 
     fn restore(&self) {
@@ -147,6 +165,10 @@ impl Supervisor {
         };
         let child = self.fork(start).map_err(|error| program.failure(error))?;
         drop(report);
+        if self.shield.is_some() {
+            // SAFETY: it only changes this process.
+            unsafe { libc::setpgid(0, 0) };
+        }
         let attachment = watcher.attach(child);
         if attachment.is_err() || opener.write_all(&[0]).is_err() {
             // SAFETY: the child is ours.
@@ -209,6 +231,10 @@ impl Supervisor {
         let mut status = 0;
         // SAFETY: it writes only the status.
         while unsafe { libc::waitpid(child, &mut status, libc::WNOHANG) } == 0 {
+            if self.shield.is_some_and(|shield| shield != std::os::unix::process::parent_id()) {
+                // SAFETY: the child is ours.
+                unsafe { libc::kill(child, libc::SIGKILL) };
+            }
             // What the terminal sends reaches the program by itself, and so does its own `kill(0, ...)`.
             if let Some((signal, Some(sender))) = self.take_signal(wake())
                 && FORWARDED.contains(&signal)

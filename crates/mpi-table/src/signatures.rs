@@ -48,6 +48,11 @@ impl Function {
         self.parameters().iter().any(|parameter| parameter.c_types[0] != parameter.c_types[1])
     }
 
+    /// Whether it concerns only its rank, and returns at once. Those come first in the table.
+    pub fn is_local(self) -> bool {
+        (self as usize) < Self::Send as usize
+    }
+
     /// Whether it is for the libraries of other languages, under its other names only.
     pub fn is_hook(self) -> bool {
         self.name().starts_with("MPI_Hook_")

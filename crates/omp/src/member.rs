@@ -221,7 +221,8 @@ impl Member {
         for &child in self.branch.children.iter().rev() {
             let contribution = &self.team().members[child].contribution;
             // SAFETY: only a member's parent receives from it, and replies at once.
-            let theirs = unsafe { contribution.receive(self.helping()) };
+            let theirs =
+                tool::await_reduction(self, || unsafe { contribution.receive(self.helping()) });
             self.report_reduction(true);
             combine(data, theirs);
             self.report_reduction(false);
@@ -230,7 +231,7 @@ impl Member {
         if self.index != 0 {
             // SAFETY: the reply is awaited right here, which also keeps `data` alive long enough.
             unsafe { self.contribution.send(data) };
-            self.contribution.await_reply(self.helping());
+            tool::await_reduction(self, || self.contribution.await_reply(self.helping()));
         }
         self.index == 0
     }

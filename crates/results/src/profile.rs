@@ -15,6 +15,7 @@ pub struct Process {
     pub seconds: f64,
     /// In `MPI_Init` and `MPI_Finalize`.
     pub setup_s: f64,
+    pub finalized: bool,
     /// Its largest.
     pub team: u32,
     /// The first CPU of each core that its threads may run on.
@@ -141,6 +142,8 @@ pub struct Profile {
     pub roofs: Option<Roofs>,
     pub shared_cores: Vec<Crowd>,
     pub advice: Vec<Advice>,
+    /// How long its threads waited for CPUs on average, if that is long although they have enough.
+    pub disturbed_s: Option<f64>,
 }
 
 /// The first is the share of all threads' time that is work, and is the product of the others.

@@ -21,7 +21,7 @@ pub fn is_main_thread() -> bool {
     i64::from(std::process::id()) == unsafe { libc::syscall(libc::SYS_gettid) }
 }
 
-fn of_thread(id: u32) -> io::Result<CpuSet> {
+pub fn of_thread(id: u32) -> io::Result<CpuSet> {
     let mut words = vec![0u32; MAX_CPUS as usize / 32];
     // SAFETY: the kernel writes at most the stated number of bytes, which `words` has.
     let filled = checked(unsafe {

@@ -1,11 +1,13 @@
-//! The stream of events that the probe leaves for each thread, and that `raddle graph` reads.
+//! What the probe leaves for each thread: a stream of events for `raddle graph`, or a [`tally`] for `raddle stat`.
 //!
-//! It only passes between the parts of one build, so it has no version. A file starts with a count of
+//! They only pass between the parts of one build, so they have no version. A stream's file starts with a count of
 //! the words recorded and a *window* of words, which the thread has mapped. Each full window is
 //! appended to the file. So whatever ends the process, nothing that it recorded is lost.
 
+pub mod census;
 mod event;
 mod reader;
+pub mod tally;
 mod writer;
 
 pub use event::{Event, Id, Wait};

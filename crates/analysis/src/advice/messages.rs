@@ -155,7 +155,9 @@ pub(super) fn faults(job: &Job, profile: &Profile) -> Vec<Advice> {
         );
         one(Fault::Communication, Some(&call.source), rest, finding)
     }));
-    let early = job.saving(job.sum(|process| team(process) * (job.seconds - process.seconds)));
+    let early = job.saving(job.sum(|process| {
+        if process.finalized { team(process) * (job.seconds - process.seconds) } else { 0.0 }
+    }));
     let source = busiest
         .regions
         .iter()

@@ -45,12 +45,12 @@ fn one(fault: Fault, source: Option<&Source>, saving_s: f64, finding: String) ->
     Advice { fault, source: source.cloned(), saving_s, finding, remedy: remedy(fault).into() }
 }
 
-/// With whether the program's own threads are too many, and not those of others.
-fn oversubscription(
+/// How long the busy threads waited for a CPU on average, with advice if the program's own are too many.
+fn queueing(
     profile: &Profile,
     processes: &[Process],
     seconds: f64,
-) -> Option<(Advice, bool)> {
+) -> Option<(f64, Option<Advice>)> {
     let busy = || {
         processes.iter().flat_map(|process| {
             busy_threads(process, seconds)
@@ -61,44 +61,39 @@ fn oversubscription(
         busy().map(|one| one.2.queued_s).sum::<Option<f64>>()? / busy().count().max(1) as f64;
     let crowds =
         overlapping(busy()).into_iter().filter(|(_, cpus, threads)| threads.len() > cpus.len());
-    let crowd = crowds.max_by_key(|(_, cpus, threads)| threads.len() - cpus.len());
-    let source = profile
-        .regions
-        .first()
-        .map(|region| &region.source)
-        .or(profile.calls.first().map(|call| &call.source));
-    let waited = format!("each waited {} for a CPU, on average", duration(queued));
-    let mut advice = one(Fault::Oversubscription, source, queued, String::new());
-    match &crowd {
-        Some((host, cpus, threads)) => {
+    let advice = crowds.max_by_key(|(_, cpus, threads)| threads.len() - cpus.len()).map(
+        |(host, cpus, threads)| {
+            let widest = profile
+                .regions
+                .iter()
+                .find(|region| region.threads == profile.team)
+                .map(|region| &region.source);
+            let (threads, cpus) = (count(threads.len(), "busy thread"), count(cpus.len(), "CPU"));
             let place = if profile.ranks > 1 { format!(" on {host}") } else { String::new() };
-            advice.finding = format!(
-                "{} share {}{place}, and {waited}.",
-                count(threads.len(), "busy thread"),
-                count(cpus.len(), "CPU")
+            let finding = format!(
+                "{threads} share {cpus}{place}, and each waited {} for a CPU, on average.",
+                duration(queued)
             );
-        }
-        None => {
-            advice.finding = format!("The threads have enough CPUs, but {waited}.");
-            advice.remedy = "Other work uses those CPUs, or the threads keep meeting on one: use free CPUs, and --pin.".into();
-        }
-    }
-    Some((advice, crowd.is_some()))
+            one(
+                Fault::Oversubscription,
+                widest.or(profile.calls.first().map(|call| &call.source)),
+                queued,
+                finding,
+            )
+        },
+    );
+    Some((queued, advice))
 }
 
+/// With the time that threads waited for CPUs that others had, if that counts.
 pub(crate) fn advice(
     job: &Job,
     profile: &Profile,
     processes: &[Process],
     seconds: f64,
-) -> Vec<Advice> {
-    let counts = |advice: &Advice| {
-        // Messages are part of the job, so they must cost more to be a fault.
-        let share =
-            if advice.fault == Fault::Communication { 2.0 * LEAST_SHARE } else { LEAST_SHARE };
-        advice.saving_s
-            >= LEAST_SECONDS
-                .max(share * if job.processes.is_empty() { seconds } else { job.seconds })
+) -> (Vec<Advice>, Option<f64>) {
+    let least = |share: f64| {
+        LEAST_SECONDS.max(share * if job.processes.is_empty() { seconds } else { job.seconds })
     };
     let places = threads::faults(job, profile)
         .into_iter()
@@ -118,17 +113,25 @@ pub(crate) fn advice(
         Advice { saving_s: total, ..worst }
     };
     let mut all: Vec<_> = grouped(places, |advice| advice.fault).into_iter().map(worst).collect();
-    let crowding =
-        oversubscription(profile, processes, seconds).filter(|(advice, _)| counts(advice));
+    let (queued, crowding) = queueing(profile, processes, seconds)
+        .filter(|queueing| queueing.0 >= least(LEAST_SHARE))
+        .unwrap_or_default();
     // A thread that waits for a CPU makes the others wait for it, which looks like any of the other faults.
-    if let Some((crowding, is_own)) = &crowding {
-        for advice in all.iter_mut().filter(|advice| advice.fault != Fault::Serial) {
-            advice.saving_s = if *is_own { 0.0 } else { advice.saving_s - crowding.saving_s };
-        }
+    for advice in all.iter_mut().filter(|advice| advice.fault != Fault::Serial) {
+        advice.saving_s = if crowding.is_some() { 0.0 } else { advice.saving_s - queued };
     }
-    all.extend(crowding.map(|crowding| crowding.0));
-    all.retain(counts);
+    let disturbance = (crowding.is_none() && queued > 0.0).then_some(queued);
+    all.extend(crowding);
+    // Messages are part of the job, so they must cost more to be a fault.
+    all.retain(|advice| {
+        advice.saving_s
+            >= least(if advice.fault == Fault::Communication {
+                2.0 * LEAST_SHARE
+            } else {
+                LEAST_SHARE
+            })
+    });
     all.sort_by(|a, b| b.saving_s.total_cmp(&a.saving_s));
     all.truncate(MOST);
-    all
+    (all, disturbance)
 }

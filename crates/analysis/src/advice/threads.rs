@@ -40,7 +40,7 @@ fn of_region(region: &Region, saving: impl Fn(f64) -> f64) -> Vec<Advice> {
             WaitKind::Single => (
                 Fault::Serial,
                 format!(
-                    "One thread runs this `single` construct, and the others wait for {lost} of the region{place}."
+                    "One thread runs a `single` construct here, and the others wait for {lost} of the region{place}."
                 ),
             ),
             WaitKind::Lock => (

@@ -1,22 +1,27 @@
 //! `raddle stat`.
 
+mod measure;
+mod output;
 mod watch;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use measure::{Measurement, Profile};
+use output::Destinations;
+use raddle_analysis::Rooflines;
 use raddle_counters::regions::Folder;
 use raddle_counters::{Catalog, Plan, Request, Scope, allow_many_files};
-use raddle_launch::{Ending, Error, Launch, Placement, Supervisor, Watcher};
+use raddle_launch::{Ending, Error, Launch, OpenMp, Placement, Rank, Supervisor, Watcher};
 use raddle_report::stat::{plan_json, plan_text};
-use raddle_results::Stat;
+use raddle_results::Saved;
 use raddle_topology::sysfs::Detail;
 use raddle_topology::{CpuSet, places::Resolver};
 use watch::{Timeline, Watch};
 
 use crate::common::{
-    Json, Outcome, SUCCESS, check_destination, complain, machine, print, save, tell, unless_failed,
+    Json, Outcome, SUCCESS, complain, machine, print, save, status_of, tell, unless_failed,
 };
 use crate::events::Tables;
 use crate::run::Launching;
@@ -55,9 +60,15 @@ pub struct Options {
     /// Count and show each hardware thread, however many there are
     #[arg(long)]
     each_thread: bool,
-    /// Write the report to this file, as CSV or JSON if it is named so; %h, %p, %r and %j are the host, process, rank and job
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<String>,
+    /// Time OpenMP regions and MPI calls even with -g, -e, -m or -t
+    #[arg(long, requires = "command")]
+    profile: bool,
+    /// Only count, and time no regions or calls
+    #[arg(long, conflicts_with = "profile")]
+    no_profile: bool,
+    /// Write the report to a file, as CSV or JSON if it is named so, or each rank's result into a folder; %h, %p, %r and %j are the host, process, rank and job
+    #[arg(short, long, value_name = "FILE|DIR")]
+    output: Option<PathBuf>,
     /// Report as CSV, in LIKWID's layout
     #[arg(short = 'O', long)]
     csv: bool,
@@ -87,34 +98,15 @@ fn interval(text: &str) -> Result<Duration, &'static str> {
         .ok_or("expected a time from 1ms with its unit, such as 100ms or 2s")
 }
 
-/// With LIKWID's placeholders filled in.
-fn output_path(pattern: &str) -> PathBuf {
-    let variable = |names: &[&str]| {
-        names.iter().find_map(|name| std::env::var(name).ok()).unwrap_or("0".into())
-    };
-    let host = || std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
-    let filled =
-        pattern.replace("%h", host().trim()).replace("%p", &std::process::id().to_string());
-    filled
-        .replace("%r", &variable(&["PMI_RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"]))
-        .replace("%j", &variable(&["SLURM_JOB_ID", "PBS_JOBID"]))
-        .into()
-}
-
 impl Options {
-    pub fn execute(mut self) -> Outcome {
-        let mut output = self.output.as_deref().map(output_path);
-        let is_named = |path: &Path, extension| {
-            path.extension().is_some_and(|its| its.eq_ignore_ascii_case(extension))
-        };
-        self.csv |= output.as_deref().is_some_and(|path| is_named(path, "csv"));
-        self.json.json =
-            self.json.json.take().or_else(|| output.take_if(|path| is_named(path, "json")));
-        [&output, &self.json.json]
-            .into_iter()
-            .flatten()
-            .try_for_each(|path| check_destination(path))?;
-
+    pub fn execute(self) -> Outcome {
+        let rank = Rank::of_this_process();
+        let to = Destinations::new(
+            self.output.as_deref(),
+            self.json.json.as_deref(),
+            self.csv,
+            rank.as_ref(),
+        )?;
         let request = Request { groups: self.groups.clone(), events: self.events.clone() };
         let (catalog, placement) = match &self.launching.input {
             Some(source) => {
@@ -123,10 +115,7 @@ impl Options {
                 (Catalog::of(machine, &self.tables.events_dir), placement)
             }
             None => (
-                Catalog::live(
-                    &self.tables.events_dir,
-                    request.groups.len() + request.events.len() > 0,
-                ),
+                Catalog::live(&self.tables.events_dir, self.names_events()),
                 self.launching.placing.here()?,
             ),
         };
@@ -134,7 +123,16 @@ impl Options {
         let scope = self.scope(&catalog, &placement)?;
         let plan = Plan::new(&catalog, &request, &scope).map_err(Error::Input)?;
         if !self.launching.dry_run {
-            return self.count(&catalog, &plan, &scope, &placement, output.as_deref());
+            let run = Run {
+                options: &self,
+                catalog: &catalog,
+                plan: &plan,
+                scope: &scope,
+                placement: &placement,
+                rank,
+                to: &to,
+            };
+            return run.supervised();
         }
         if self.json.json.as_deref() != Some(Path::new("-")) {
             print(|out| out.write_all(plan_text(&plan, &scope).as_bytes()))?;
@@ -171,82 +169,161 @@ impl Options {
         }
     }
 
-    fn count(
-        &self,
-        catalog: &Catalog,
-        plan: &Plan,
-        scope: &Scope,
-        placement: &Placement,
-        output: Option<&Path>,
-    ) -> Outcome {
-        let (supervisor, restore_limit) = (Supervisor::new(), allow_many_files());
-        let folder = self.markers.then(|| Folder::new(plan)).transpose().map_err(Error::Input)?;
-        folder.iter().for_each(Folder::bequeath);
-        let timeline = self
+    fn names_events(&self) -> bool {
+        self.groups.len() + self.events.len() > 0
+    }
+}
+
+struct Run<'a> {
+    options: &'a Options,
+    catalog: &'a Catalog,
+    plan: &'a Plan,
+    scope: &'a Scope,
+    placement: &'a Placement,
+    rank: Option<Rank>,
+    to: &'a Destinations,
+}
+
+impl Run<'_> {
+    fn supervised(&self) -> Outcome {
+        if self.to.part.is_none() || self.options.command.is_empty() {
+            return self.measure(Supervisor::new()).map(Ending::imitate);
+        }
+        let ending = Supervisor::shielded(|supervisor| {
+            status_of(self.measure(supervisor).map(Ending::imitate))
+        });
+        ending
+            .map(Ending::imitate)
+            .map_err(|error| Error::Input(format!("cannot start a process: {error}")))
+    }
+
+    /// Counts that were asked for are not disturbed, by the probe or by further counters, unless that is asked for too.
+    fn profile(&self) -> Result<Option<Profile>, Error> {
+        let options = self.options;
+        let is_plain = !options.names_events()
+            && !options.markers
+            && options.timeline.is_none()
+            && !matches!(self.scope, Scope::Cpus(_));
+        if options.no_profile
+            || options.command.is_empty()
+            || !(is_plain || options.profile || self.to.part.is_some())
+        {
+            return Ok(None);
+        }
+        // Shared units cannot tell one rank's traffic from another's.
+        let is_alone = self.rank.is_none_or(|rank| rank.local.is_some_and(|local| local.1 == 1));
+        let rooflines = is_plain.then(|| match is_alone && self.catalog.has_core_pmu() {
+            true => Rooflines::new(&Catalog::live(&options.tables.events_dir, true)?),
+            false => Rooflines::new(self.catalog),
+        });
+        Profile::new(rooflines).map(Some)
+    }
+
+    fn measure(&self, supervisor: Supervisor) -> Result<Ending, Error> {
+        let Self { options, catalog, plan, scope, to, rank, .. } = *self;
+        let (restore_limit, speaks_for_node) =
+            (allow_many_files(), rank.is_none_or(|rank| rank.is_first_on_node()));
+        let markers = options
+            .markers
+            .then(|| Folder::new(plan, speaks_for_node))
+            .transpose()
+            .map_err(Error::Input)?;
+        markers.iter().for_each(Folder::bequeath);
+        let is_saved = to.json.is_some() || to.part.is_some();
+        let timeline = options
             .timeline
-            .map(|interval| Timeline::new(interval, self.csv, output, self.json.json.is_some()))
+            .map(|interval| Timeline::new(interval, to.is_csv, to.report.as_deref(), is_saved))
             .transpose()?;
         // With markers the program opens counters itself, and keeps the higher limit.
         let mut watch = Watch::new(
             catalog,
             plan,
             scope,
-            (!self.markers).then_some(&restore_limit),
-            self.pid,
+            (!options.markers).then_some(&restore_limit),
+            options.pid,
             timeline,
         );
-        let ending = if self.command.is_empty() {
-            watch.attach(-1).map_err(|cause| {
-                Error::Input(format!("cannot count {}: {cause}", self.subject(scope)))
-            })?;
-            supervisor.idle(|| watch.wake_without_program(self.duration));
+        watch.speaks_for_node = speaks_for_node;
+        let (subject, profile, part) =
+            (options.subject(scope), self.profile()?, to.part.as_deref());
+        let mut run = Measurement {
+            catalog,
+            plan,
+            subject,
+            rank,
+            watch,
+            markers,
+            profile,
+            is_saved,
+            part,
+            checkpoint: None,
+        };
+        let ending = if options.command.is_empty() {
+            run.watch
+                .attach(-1)
+                .map_err(|cause| Error::Input(format!("cannot count {}: {cause}", run.subject)))?;
+            supervisor.idle(|| run.watch.wake_without_program(options.duration));
             Ending::Status(SUCCESS)
         } else {
-            let launch =
-                Launch { command: &self.command, placement, openmp: self.launching.omp.into() };
-            launch.watch(&supervisor, folder.as_ref().map(Folder::path), &mut watch, |line| {
-                complain(line.into())
-            })?
+            let launch = Launch {
+                command: &options.command,
+                placement: self.placement,
+                openmp: options.launching.omp.into(),
+            };
+            launch.watch(&supervisor, &run.instruments(), &mut run, |line| complain(line.into()))?
         };
-        let mut result = watch.finish();
-        let regions = folder.map(|folder| folder.regions(catalog)).unwrap_or_default();
-        drop(supervisor);
-        if self.markers && regions.is_empty() {
-            result.notes.push("the program entered no region; LIKWID's markers need -DLIKWID_PERFMON, and its shared library".into());
-        } else if matches!(scope, Scope::Threads) && !self.markers && self.pid.is_none() {
-            result.notes.push("--pin or --each-thread counts each hardware thread apart".into());
-        }
-        let stat = Stat {
-            subject: self.subject(scope),
-            processor: catalog.processor_name().into(),
-            processor_type: catalog.table_name().map(Into::into),
-            seconds: result.seconds,
-            whole: result.sheet.unwrap_or_default(),
-            regions: regions
-                .into_iter()
-                .map(|region| raddle_analysis::counts::region(plan, region))
-                .collect(),
-            notes: result.notes,
-            timeline: result.intervals,
-            ..Stat::default()
-        }
-        .into();
-        let text = if self.csv && self.timeline.is_none() {
-            raddle_report::csv(&stat)
+        let mut stat = run.result(true);
+        stat.failure = match ending {
+            Ending::Status(SUCCESS) => None,
+            Ending::Status(status) => Some(format!("the program exited with {status}")),
+            Ending::Signal(signal) => Some(format!("signal {signal} ended the program")),
+        };
+        let notes = [
+            (
+                options.markers && stat.regions.is_empty(),
+                "the program entered no region; LIKWID's markers need -DLIKWID_PERFMON, and its shared library",
+            ),
+            (
+                matches!(scope, Scope::Threads)
+                    && !options.markers
+                    && options.pid.is_none()
+                    && options.names_events(),
+                "--pin or --each-thread counts each hardware thread apart",
+            ),
+            (
+                run.profile.is_some() && OpenMp::from(options.launching.omp) == OpenMp::Native,
+                "OpenMP regions are unavailable on the program's own runtime; leave out --omp native",
+            ),
+        ];
+        stat.notes.extend(notes.into_iter().filter(|note| note.0).map(|note| note.1.into()));
+        let stat = stat.into();
+        let saved = run.save_part(&stat).and(run.watch.finish());
+        drop((run, supervisor));
+        unless_failed(ending != Ending::Status(SUCCESS), self.report(&stat).and(saved))
+            .map(|()| ending)
+    }
+
+    fn report(&self, stat: &Saved) -> Result<(), Error> {
+        let (to, has_timeline) = (self.to, self.options.timeline.is_some());
+        let text = if to.is_csv && !has_timeline {
+            raddle_report::csv(stat)
         } else {
-            raddle_report::text(&stat, self.each_thread)
+            raddle_report::text(stat, self.options.each_thread)
         };
-        let written = match output.filter(|_| self.timeline.is_none()) {
-            Some(path) => save(path, |out| out.write_all(text.as_bytes())),
-            None => {
-                tell(&text);
-                result.written
-            }
-        };
-        unless_failed(
-            ending != Ending::Status(SUCCESS),
-            self.json.save_result(&stat).and(written),
-        )?;
-        Ok(ending.imitate())
+        let written = to
+            .report
+            .iter()
+            .filter(|_| !has_timeline)
+            .try_for_each(|path| save(path, |out| out.write_all(text.as_bytes())));
+        match (&to.part, self.rank) {
+            (Some(part), Some(Rank { number: 0, .. })) => complain(format!(
+                "to see all ranks, run: raddle report {:?}",
+                part.parent().unwrap_or(part)
+            )),
+            (Some(_), Some(_)) => {}
+            _ if to.report.is_none() || has_timeline => tell(&text),
+            _ => {}
+        }
+        Json { json: to.json.clone() }.save_result(stat).and(written)
     }
 }

@@ -36,7 +36,9 @@ pub struct Watch<'a> {
     process: Option<u32>,
     timeline: Option<Timeline>,
     counting: Counting,
-    origin: Instant,
+    /// Of the ranks of a node, only one counts what they share.
+    pub speaks_for_node: bool,
+    pub origin: Instant,
     first: Snapshot,
 }
 
@@ -45,8 +47,6 @@ pub struct Counted {
     pub sheet: Option<Sheet>,
     pub notes: Vec<String>,
     pub intervals: Vec<Interval>,
-    /// Of the timeline.
-    pub written: Result<(), Error>,
 }
 
 impl Timeline {
@@ -94,6 +94,7 @@ impl<'a> Watch<'a> {
             process,
             timeline,
             counting: Counting::default(),
+            speaks_for_node: true,
             origin: Instant::now(),
             first: Snapshot::default(),
         }
@@ -145,28 +146,39 @@ impl<'a> Watch<'a> {
             .min()
     }
 
-    pub fn finish(mut self) -> Counted {
+    /// Whether it counts all that runs on the node.
+    pub fn is_of_node(&self) -> bool {
+        matches!(self.scope, Scope::Cpus(cpus) if cpus == self.catalog.cpus())
+    }
+
+    /// So far.
+    pub fn counted(&mut self, has_ended: bool) -> Counted {
         let last = self.counting.read(self.origin);
         let counted = last.since(&self.first);
-        self.end_interval(last);
+        if has_ended {
+            self.end_interval(last);
+        }
         let elsewhere = self.counting.share_elsewhere(self.plan, &counted);
         let note = (elsewhere > 0.01).then(|| format!("the program left its CPUs, and {:.0}% of its time is not counted; run it without --pin", 100.0 * elsewhere));
-        let (intervals, written) = self.timeline.map_or(
-            (None, Ok(())),
-            |Timeline { intervals, written, path, .. }| {
-                (intervals, written.map_err(|source| Error::Write { path, source }))
-            },
-        );
-        let sheet = self
-            .restore_limit
-            .map(|_| counts::sheet(self.plan, &self.counting.sheet(self.plan, &counted)));
         Counted {
             seconds: counted.seconds,
-            sheet,
+            sheet: self
+                .restore_limit
+                .map(|_| counts::sheet(self.plan, &self.counting.sheet(self.plan, &counted))),
             notes: Vec::from_iter(note),
-            intervals: intervals.unwrap_or_default(),
-            written,
+            intervals: self
+                .timeline
+                .as_ref()
+                .and_then(|timeline| timeline.intervals.clone())
+                .unwrap_or_default(),
         }
+    }
+
+    /// How writing the timeline went.
+    pub fn finish(&mut self) -> Result<(), Error> {
+        self.timeline.take().map_or(Ok(()), |Timeline { written, path, .. }| {
+            written.map_err(|source| Error::Write { path, source })
+        })
     }
 }
 
@@ -176,8 +188,10 @@ impl Watcher for Watch<'_> {
     }
 
     fn attach(&mut self, child: i32) -> Result<(), String> {
-        if self.restore_limit.is_some() {
-            self.counting = Counting::of_shared_units(self.plan)?;
+        if self.restore_limit.is_some() && (self.speaks_for_node || !self.is_of_node()) {
+            if self.speaks_for_node {
+                self.counting = Counting::of_shared_units(self.plan)?;
+            }
             match self.process {
                 Some(process) => self.counting.add_process(self.plan, process)?,
                 None => self.counting.add_scope(self.catalog, self.plan, self.scope, child)?,

@@ -137,8 +137,9 @@ fn records(mut words: &[u64]) -> impl Iterator<Item = (String, &[u64])> {
 }
 
 impl Folder {
-    pub fn new(plan: &Plan) -> Result<Self, String> {
-        let shared = Counting::of_shared_units(plan)?;
+    pub fn new(plan: &Plan, has_shared_units: bool) -> Result<Self, String> {
+        let shared =
+            if has_shared_units { Counting::of_shared_units(plan)? } else { Counting::default() };
         let descriptors = shared
             .leaders()
             .map(|(bundle, leader)| (bundle, leader.as_raw_fd(), kernel::id_of(leader.as_raw_fd())))

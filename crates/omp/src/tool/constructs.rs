@@ -63,12 +63,19 @@ fn report_sync(member: &Member, kind: Sync, endpoint: c_int, is_wait: bool) {
     callback(kind as c_int, endpoint, region, member.task_data(), member.record().code.get());
 }
 
-pub(super) fn wait_in(member: &Member, kind: Sync, wait: impl FnOnce()) {
+pub(super) fn wait_in<R>(member: &Member, kind: Sync, wait: impl FnOnce() -> R) -> R {
     member.record().waiting(kind.state(), || {
         report_sync(member, kind, BEGIN, true);
-        wait();
+        let result = wait();
         report_sync(member, kind, END, true);
-    });
+        result
+    })
+}
+
+/// For a member's wait on another in a reduction's tree.
+#[inline(always)]
+pub(crate) fn await_reduction<R>(member: &Member, wait: impl FnOnce() -> R) -> R {
+    if is_on() { wait_in(member, Sync::Reduction, wait) } else { wait() }
 }
 
 pub(super) fn report_region(member: &Member, kind: Sync, wait: impl FnOnce()) {

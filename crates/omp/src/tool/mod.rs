@@ -15,7 +15,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use constructs::{Sync, Work, control, error, flush, masked};
-pub(crate) use constructs::{cancellation, chunk, synchronize, taskloop};
+pub(crate) use constructs::{await_reduction, cancellation, chunk, synchronize, taskloop};
 pub(crate) use life::{start, thread_begun, thread_ending};
 pub(crate) use mutexes::nested;
 pub use mutexes::{Mutex, acquire, acquiring, lock_destroyed, lock_initialized, released};

@@ -8,7 +8,7 @@ use raddle_topology::CpuSet;
 
 use crate::page::{Cell, Finding, Page, Picture, Table};
 use crate::plot;
-use crate::words::{count, cpus, number};
+use crate::words::{count, cpus, duration, number};
 
 const MOST_ROWS: usize = 5;
 /// On the roofline.
@@ -263,7 +263,13 @@ pub(super) fn notes(stat: &Stat) -> Vec<String> {
             .any(|source| source.line.is_none())
             .then(|| "build with -g to see source lines".into()),
     );
-    if profile.efficiency.is_some() && profile.advice.is_empty() {
+    notes.extend(profile.disturbed_s.map(|seconds| {
+        format!(
+            "other work had the CPUs, and each thread waited {} for one: run alone, or with --pin",
+            duration(seconds)
+        )
+    }));
+    if profile.efficiency.is_some() && profile.advice.is_empty() && profile.disturbed_s.is_none() {
         notes.push("no advice: no fault that raddle knows costs a tenth of the time".into());
     }
     notes

@@ -156,7 +156,7 @@ fn the_summary_and_the_trace_show_each_rank() {
     let summary = run.current_dir(&folder).succeeds().stderr;
     assert!(summary.starts_with("raddle: simulated time 1.00 s on 3 ranks\n"), "{summary}");
     assert_eq!(
-        summary.lines().filter(|line| line.ends_with("1.00 s   100%")).count(),
+        summary.lines().filter(|line| line.ends_with("1.00 s  100%")).count(),
         3,
         "{summary}"
     );

@@ -5,41 +5,29 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use raddle_trace::{Event, FOLDER_VARIABLE, Id, Writer, ticks};
+use raddle_trace::{Event, Id, Writer, ticks};
+
+use crate::START;
 
 const RECENT_SITES: usize = 64;
 /// A shorter wait for a lock is not worth an event.
 const SHORTEST_STALL: u64 = 1000;
 
-static START: AtomicU64 = AtomicU64::new(0);
-static FOLDER: OnceLock<PathBuf> = OnceLock::new();
+pub(crate) static FOLDER: OnceLock<PathBuf> = OnceLock::new();
 /// The child of a `fork` is in the middle of tasks that it did not begin, and shares their files.
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
 
 thread_local!(static RECORDER: Cell<*mut Recorder> = const { Cell::new(std::ptr::null_mut()) });
 
-/// The serial time before the first OpenMP call counts too.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static AT_LOAD: extern "C" fn() = {
-    extern "C" fn note_start() {
-        START.store(ticks(), Relaxed);
-        if let Some(folder) = std::env::var_os(FOLDER_VARIABLE) {
-            FOLDER.get_or_init(|| folder.into());
-        }
-    }
-    note_start
-};
-
-pub(crate) fn is_wanted() -> bool {
+pub(crate) fn stop_at_fork() {
     extern "C" fn in_child() {
         IS_FORKED.store(true, Relaxed);
         RECORDER.take();
     }
     // SAFETY: the handler is a plain function of a library that is never unloaded.
-    FOLDER.get().is_some() && unsafe { libc::pthread_atfork(None, None, Some(in_child)) } == 0
+    unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
 }
 
 #[inline(always)]

@@ -1,5 +1,7 @@
 //! Building the test programs, running them, and skipping what this machine cannot do.
 
+pub mod profiles;
+
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
