@@ -94,6 +94,7 @@ impl Hosting {
             hostfile: self.hostfile.as_deref(),
             ranks,
             ranks_per_node: self.ranks_per_node.or(ranks.filter(|_| is_one_node)),
+            threads: None,
             settings: &self.cfg,
         };
         raddle_platform::load(&request, complain).map_err(Error::Input)

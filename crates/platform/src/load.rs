@@ -1,5 +1,6 @@
 //! From a command line's wishes to a cluster with ranks on it.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::Path;
 
@@ -9,7 +10,8 @@ use crate::placement::Demand;
 use crate::settings::Settings;
 use crate::unmodelled::Unmodelled;
 use crate::{HostId, Model, Platform, native, shipped, simgrid};
-use raddle_text::{Text, unknown};
+use raddle_text::{Text, unknown, words};
+use raddle_topology::Machine;
 
 #[derive(Clone, Copy, Default)]
 pub struct Request<'a> {
@@ -20,6 +22,8 @@ pub struct Request<'a> {
     pub ranks: Option<u32>,
     /// Overrides the platform's, and the host file's counts.
     pub ranks_per_node: Option<u32>,
+    /// The cores that each rank needs, if more than one.
+    pub threads: Option<u32>,
     /// Each `name:value` from `--cfg=`.
     pub settings: &'a [String],
 }
@@ -29,6 +33,10 @@ pub struct Cluster {
     pub model: Model,
     /// Of each rank.
     pub hosts: Vec<HostId>,
+    /// The cores of each rank.
+    pub threads: u32,
+    /// What each node is, if the platform names a machine.
+    pub node: Option<Machine>,
     /// The stated flop/s of a core of the machine that runs the simulation.
     pub own_speed: Option<f64>,
     pub measures_computation: Option<bool>,
@@ -38,8 +46,25 @@ pub struct Cluster {
 
 impl Cluster {
     pub(crate) fn new(platform: Platform, model: Model, hosts: Vec<HostId>) -> Self {
-        let algorithms = Vec::new();
-        Self { platform, model, hosts, own_speed: None, measures_computation: None, algorithms }
+        Self {
+            platform,
+            model,
+            hosts,
+            threads: 1,
+            node: None,
+            own_speed: None,
+            measures_computation: None,
+            algorithms: Vec::new(),
+        }
+    }
+
+    /// Each host that has ranks, and how many.
+    pub fn occupancy(&self) -> BTreeMap<HostId, u32> {
+        let mut counts = BTreeMap::new();
+        for ranks in self.hosts.chunk_by(|a, b| a == b) {
+            *counts.entry(ranks[0]).or_default() += ranks.len() as u32;
+        }
+        counts
     }
 }
 
@@ -58,8 +83,13 @@ pub fn load(request: &Request, warn: impl Fn(String)) -> Result<Cluster, String>
     if request.ranks_per_node == Some(0) {
         return Err("--ranks-per-node must be at least 1".into());
     }
-    let demand =
-        Demand { ranks, ranks_per_node: request.ranks_per_node, hostfile: hostfile.as_ref() };
+    let threads = request.threads.unwrap_or(1).max(1);
+    let demand = Demand {
+        ranks,
+        threads,
+        ranks_per_node: request.ranks_per_node,
+        hostfile: hostfile.as_ref(),
+    };
 
     let source = request.platform.unwrap_or(OsStr::new("default"));
     let text = platform_text(source)?;
@@ -71,7 +101,18 @@ pub fn load(request: &Request, warn: impl Fn(String)) -> Result<Cluster, String>
     };
     settings.apply(&mut cluster, is_xml, &mut unmodelled)?;
     unmodelled.warning().map(warn);
-    Ok(cluster)
+    let Cluster { platform, hosts, .. } = &cluster;
+    if let Some(&host) =
+        hosts.iter().find(|&&host| threads > 1 && platform.host_cores(host) < threads)
+    {
+        return Err(format!(
+            "{}: {threads} threads do not fit on {}, which has {}; use fewer with --threads",
+            platform.name,
+            platform.host_name(host).escape_debug(),
+            words::count(platform.host_cores(host) as usize, "core"),
+        ));
+    }
+    Ok(Cluster { threads, ..cluster })
 }
 
 fn platform_text(source: &OsStr) -> Result<Text, String> {

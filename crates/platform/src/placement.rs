@@ -9,6 +9,7 @@ use raddle_text::{quote, words};
 /// What a run asks of a platform.
 pub struct Demand<'a> {
     pub ranks: u32,
+    pub threads: u32,
     pub ranks_per_node: Option<u32>,
     pub hostfile: Option<&'a HostFile>,
 }

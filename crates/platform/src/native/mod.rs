@@ -6,8 +6,8 @@ mod model;
 
 use std::path::Path;
 
-use raddle_topology::Kind;
 use raddle_topology::sysfs::Detail;
+use raddle_topology::{Kind, Machine};
 use raddle_topology_io::synthetic;
 use toml::Spanned;
 
@@ -38,12 +38,14 @@ pub fn read(
     let keys = file.nodes.get_ref();
     let in_nodes = |cause: String| text.mistake(file.nodes.span().start, cause);
 
-    let machine_cores =
-        keys.machine.as_ref().map(|machine| cores(text, path, machine, warn)).transpose()?;
+    let node = keys.machine.as_ref().map(|source| machine(text, path, source, warn)).transpose()?;
     let stated_ranks = keys.ranks.map(|ranks| ranks.get());
-    let cores = machine_cores.or(stated_ranks);
+    let cores = node.as_ref().map(cores).or(stated_ranks);
     let cores = cores.ok_or_else(|| in_nodes("the nodes need `machine` or `ranks`".into()))?;
-    let ranks_per_node = demand.ranks_per_node.or(stated_ranks).unwrap_or(cores);
+    let room = (cores / demand.threads).max(1);
+    let usual =
+        stated_ranks.map_or(room, |ranks| if demand.threads > 1 { ranks.min(room) } else { ranks });
+    let ranks_per_node = demand.ranks_per_node.unwrap_or(usual);
 
     let naming =
         demand.hostfile.map_or(Naming::Numbered(demand.ranks.div_ceil(ranks_per_node)), Naming::of);
@@ -72,23 +74,26 @@ pub fn read(
     let ranks_per_node = demand.hostfile.map_or(Some(ranks_per_node), |_| demand.ranks_per_node);
     let hosts = Demand { ranks_per_node, ..*demand }.place(&platform, 0..nodes)?;
     let cluster = Cluster::new(platform, model::model(text, &file.model)?, hosts);
-    Ok(Cluster { own_speed: file.own_speed.map(|speed| speed.0), ..cluster })
+    Ok(Cluster { node, own_speed: file.own_speed.map(|speed| speed.0), ..cluster })
 }
 
-fn cores(
+fn machine(
     text: &Text,
     path: &Path,
     machine: &Spanned<String>,
     warn: &impl Fn(String),
-) -> Result<u32, String> {
+) -> Result<Machine, String> {
     let source = machine.get_ref();
     let beside = path.with_file_name(source);
     let is_synthetic = synthetic::looks_like_one(source) && !beside.exists();
     let source = if is_synthetic { source.as_ref() } else { beside.as_os_str() };
-    let machine = raddle_topology_io::load(source, Detail::Cpus, warn)
-        .map_err(|cause| text.mistake(machine.span().start, cause))?;
+    raddle_topology_io::load(source, Detail::Cpus, warn)
+        .map_err(|cause| text.mistake(machine.span().start, cause))
+}
+
+fn cores(machine: &Machine) -> u32 {
     let count = |kind| machine.objects_of(kind).count() as u32;
-    Ok([Kind::Core, Kind::Thread].map(count).into_iter().find(|&count| count > 0).unwrap_or(1))
+    [Kind::Core, Kind::Thread].map(count).into_iter().find(|&count| count > 0).unwrap_or(1)
 }
 
 /// The network and its number of nodes: as stated, or else as many as are wanted.

@@ -53,6 +53,7 @@ impl Run {
             hostfile: hostfile.as_deref(),
             ranks: self.ranks,
             ranks_per_node: self.ranks_per_node,
+            threads: None,
             settings: &self.settings,
         };
         let warnings = RefCell::new(Vec::new());
