@@ -4,6 +4,7 @@
 // start must find both as our caller left them.
 #![no_main]
 
+mod bench;
 mod check;
 mod cluster;
 mod common;
@@ -43,6 +44,8 @@ enum Command {
     Places(places::Options),
     /// Record a program's OpenMP tasks, and predict its time on more cores
     Graph(graph::Options),
+    /// Measure what the machine can do: bandwidth, FLOPs and latency
+    Bench(bench::Options),
     /// Run an MPI program on a simulated cluster, and say how long it would take there
     Sim(sim::Options),
     /// Run an MPI program, and find its errors in using MPI
@@ -83,6 +86,7 @@ fn execute(command: Command) -> Outcome {
         Command::Topo(options) => options.execute(),
         Command::Places(options) => options.execute(),
         Command::Graph(options) => options.execute(),
+        Command::Bench(options) => options.execute(),
         Command::Sim(options) => options.execute(),
         Command::Check(options) => options.execute(),
         Command::Report(options) => options.execute(),

@@ -29,6 +29,11 @@ pub(crate) fn library_folder() -> Result<PathBuf, String> {
     Err(failures.join("; "))
 }
 
+/// Where this build's OpenMP runtime is.
+pub fn runtime_library() -> Result<PathBuf, String> {
+    library_folder().map(|folder| folder.join(LIBRARY))
+}
+
 fn prepare(base: &Path, user: u32) -> Result<PathBuf, Box<dyn std::error::Error>> {
     // The loader splits its lists at these, and expands `$`, with no way to escape them.
     if base.as_os_str().as_bytes().iter().any(|byte| b" :;$".contains(byte)) {

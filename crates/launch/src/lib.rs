@@ -19,6 +19,7 @@ mod watching;
 use std::io;
 use std::path::PathBuf;
 
+pub use cache::runtime_library;
 pub use files::{check_writable, write_whole};
 pub use install::install;
 pub use mpi::with_simulated_mpi;

@@ -80,6 +80,11 @@ impl Placement {
         })
     }
 
+    /// Empty without `--pin`.
+    pub fn places(&self) -> &[CpuSet] {
+        &self.places
+    }
+
     /// None without `--pin`.
     pub fn pinned_cpus(&self) -> Option<&CpuSet> {
         (!self.places.is_empty()).then_some(&self.cpus)

@@ -4,9 +4,10 @@ use std::io::{self, Write};
 use std::time::{Duration, Instant};
 use std::{mem, ptr, thread};
 
+use raddle_topology::headroom::Headroom;
+
 use crate::Progress;
 use crate::console::Console;
-use crate::headroom::Headroom;
 use crate::processes::Processes;
 
 const ENDING: [i32; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
@@ -51,7 +52,7 @@ struct Keeper {
 
 impl Keeper {
     fn watch(&self) {
-        let (signals, headroom) = (signals(), Headroom::new());
+        let (signals, headroom) = (signals(), Headroom::read());
         let at_first = headroom.bytes().unwrap_or(0);
         let reserve = RESERVE.min(at_first / 8);
         let mut next_check = Instant::now();

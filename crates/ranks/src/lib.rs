@@ -7,7 +7,6 @@
 
 mod atlas;
 mod console;
-mod headroom;
 mod keeper;
 mod mail;
 mod maps;

@@ -25,9 +25,3 @@ pub(crate) fn of(process: impl Display) -> io::Result<Vec<Mapping>> {
     let text = fs::read(format!("/proc/{process}/maps"))?;
     Ok(String::from_utf8_lossy(&text).lines().filter_map(parse).collect())
 }
-
-/// The value of a `name: value` or `name value` line in one of the kernel's files.
-pub(crate) fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
-    let rest = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix([':', ' ']))?;
-    rest.split_whitespace().next()
-}

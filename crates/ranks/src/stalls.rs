@@ -5,7 +5,9 @@
 
 use std::fs;
 
-use crate::maps::{self, field};
+use raddle_topology::sysfs::word_after;
+
+use crate::maps;
 use crate::memory::FOLD_NAME;
 use crate::processes::{MAILBOXES_NAME, children_of};
 
@@ -34,9 +36,9 @@ pub(crate) fn shares_memory(process: i32, others: impl Iterator<Item = i32>) -> 
 /// Whether the process sleeps in the kernel, and not for its threads, its children or the user.
 pub(crate) fn is_blocked(process: i32) -> bool {
     let status = status_of(process);
-    field(&status, "State") == Some("S")
-        && field(&status, "Threads") == Some("1")
-        && field(&status, "TracerPid") == Some("0")
+    word_after(&status, "State") == Some("S")
+        && word_after(&status, "Threads") == Some("1")
+        && word_after(&status, "TracerPid") == Some("0")
         && !reads_input(process)
         && children_of(process).is_empty()
 }
@@ -84,9 +86,9 @@ pub(crate) fn is_undisturbed(process: i32) -> bool {
         }
         is_quiet
     };
-    field(&status, "TracerPid") == Some("0")
+    word_after(&status, "TracerPid") == Some("0")
         && handles_only_crashes(&status, &[SIGHUP, SIGINT, SIGTERM])
-        && (field(&status, "Threads") == Some("1") || (0..5).any(others_rest))
+        && (word_after(&status, "Threads") == Some("1") || (0..5).any(others_rest))
 }
 
 pub(crate) fn status_of(process: i32) -> String {
@@ -106,6 +108,6 @@ pub(crate) fn handles_only_crashes(status: &str, others: &[i32]) -> bool {
         .chain(&[32, 33])
         .chain(others)
         .fold(0, |mask, signal| mask | 1 << (signal - 1));
-    let handled = field(status, "SigCgt").and_then(|mask| u64::from_str_radix(mask, 16).ok());
+    let handled = word_after(status, "SigCgt").and_then(|mask| u64::from_str_radix(mask, 16).ok());
     handled.is_some_and(|handled| handled & !harmless == 0)
 }

@@ -1,5 +1,6 @@
 //! Results as people and other programs read them.
 
+pub mod bench;
 pub mod check;
 pub mod graph;
 pub mod machine;
@@ -23,6 +24,7 @@ fn page(result: &Saved, shows_all: bool) -> Page {
         Saved::Graph(graph) => graph::page(graph),
         Saved::Sim(sim) => sim::page(sim),
         Saved::Check(check) => check::page(check),
+        Saved::Bench(bench) => bench::page(bench),
     };
     if shows_all { page.with_all_rows() } else { page }
 }
@@ -39,6 +41,7 @@ fn pictures(result: &Saved) -> Vec<Picture> {
         Saved::Graph(graph) => {
             vec![(graph.tasks > 0).then(|| Picture::new("Task graph", graph::svg(graph)))]
         }
+        Saved::Bench(bench) => bench::pictures(bench),
         Saved::Sim(_) | Saved::Check(_) => Vec::new(),
     };
     [result.timeline().and_then(timeline::picture)].into_iter().chain(own).flatten().collect()

@@ -9,6 +9,8 @@ const HEIGHT: f64 = 300.0;
 const LEFT: f64 = 70.0;
 const TOP: f64 = 14.0;
 const LEGEND: f64 = 300.0;
+/// With its labels and its legend, unless that is taller.
+pub(crate) const SIZE: [f64; 2] = [LEFT + WIDTH + LEGEND, TOP + HEIGHT + 44.0];
 const MOST_TICKS: f64 = 8.0;
 const COLOURS: [&str; 8] =
     ["#1f6fb2", "#d1590a", "#2e8b57", "#b0309a", "#8a6d00", "#00838f", "#c0392b", "#555555"];
@@ -103,7 +105,7 @@ pub(crate) fn plot(axes: [Axis; 2], mut all: Vec<Series>) -> String {
         )
     });
     let (right, bottom) = (LEFT + WIDTH, TOP + HEIGHT);
-    let mut svg = opening(right + LEGEND, (bottom + 44.0).max(TOP + 18.0 * all.len() as f64));
+    let mut svg = opening(SIZE[0], SIZE[1].max(TOP + 18.0 * all.len() as f64));
     for (share, label) in across.ticks() {
         let (x, y) = (LEFT + share * WIDTH, bottom + 16.0);
         let _ = writeln!(

@@ -6,6 +6,7 @@ use std::path::Path;
 use raddle_text::Text;
 use serde::{Deserialize, Serialize};
 
+use crate::bench::Bench;
 use crate::check::Check;
 use crate::graph::Graph;
 use crate::sim::Sim;
@@ -58,7 +59,7 @@ macro_rules! results {
     };
 }
 
-results!(Stat "stat", Graph "graph", Sim "sim", Check "check");
+results!(Stat "stat", Graph "graph", Sim "sim", Check "check", Bench "bench");
 
 impl Saved {
     pub fn timeline(&self) -> Option<&Timeline> {

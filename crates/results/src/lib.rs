@@ -1,5 +1,6 @@
 //! The results that commands save, as the JSON that scripts read. All that is shown of a run is made from these.
 
+pub mod bench;
 pub mod check;
 pub mod counts;
 mod file;

@@ -7,6 +7,7 @@ pub mod affinity;
 mod cpuset;
 mod description;
 pub mod file;
+pub mod headroom;
 mod invariants;
 mod live;
 mod machine;

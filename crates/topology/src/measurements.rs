@@ -14,6 +14,7 @@ pub struct Measurements {
     pub nodes: NodeSet,
     /// Whether no mask, cpuset or CPU quota kept a part of the machine from them.
     pub is_whole_machine: bool,
+    /// The widest that was tried.
     pub instruction_set: String,
     /// Millions of cell updates a second on one core, in a fixed mix of scalar and vector work.
     pub core_speed: Option<f64>,

@@ -3,6 +3,8 @@
 #[macro_use]
 mod support;
 
+mod bench;
+mod bench_plans;
 mod check;
 mod constructs;
 mod defaults;

@@ -14,12 +14,12 @@ use std::{fs, io, ptr};
 
 use libc::ucontext_t;
 use raddle_rank_link::{Mailbox, ask, switch};
+use raddle_topology::sysfs::word_after;
 
 use super::cpu;
 use super::loader::Image;
 use super::thread::TRAPS;
 use crate::mail::Mail;
-use crate::maps::field;
 use crate::processes::Processes;
 use crate::stalls;
 
@@ -166,5 +166,5 @@ impl Twin {
 /// could arrive meanwhile.
 pub(super) fn may_park(process: i32) -> bool {
     let status = stalls::status_of(process);
-    field(&status, "Threads") == Some("1") && stalls::handles_only_crashes(&status, &[])
+    word_after(&status, "Threads") == Some("1") && stalls::handles_only_crashes(&status, &[])
 }

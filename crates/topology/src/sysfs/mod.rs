@@ -98,6 +98,12 @@ pub(crate) fn mismatch(root: &dyn Root, machine: &Machine, detail: Detail) -> Op
         .then_some("devices")
 }
 
+/// The first word of the value in a `name: value` or `name value` line of one of the kernel's files.
+pub fn word_after<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    let rest = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix([':', ' ']))?;
+    rest.split_whitespace().next()
+}
+
 struct Reader<'a> {
     root: &'a dyn Root,
     prefers_lists: bool,

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::maps::field;
+use crate::sysfs::word_after;
 
 /// For each version of control groups: how `/proc/self/cgroup` names it, its usual mount, the files of
 /// its limit and use, and the fields of `memory.stat` that the kernel can take back.
@@ -24,12 +24,12 @@ struct Limit {
     caches: [&'static str; 2],
 }
 
-pub(crate) struct Headroom {
+pub struct Headroom {
     limits: Vec<Limit>,
 }
 
 impl Headroom {
-    pub(crate) fn new() -> Self {
+    pub fn read() -> Self {
         let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
         let mut limits = Vec::new();
         for line in groups.lines() {
@@ -55,21 +55,36 @@ impl Headroom {
         Self { limits }
     }
 
-    pub(crate) fn bytes(&self) -> Option<u64> {
-        let sum = |text: &str, names: [&str; 2]| -> Option<u64> {
-            names.iter().map(|name| field(text, name)?.parse::<u64>().ok()).sum()
-        };
+    pub fn bytes(&self) -> Option<u64> {
+        self.within(&["MemAvailable", "SwapFree"])
+    }
+
+    /// Without swap.
+    pub fn resident_bytes(&self) -> Option<u64> {
+        self.within(&["MemAvailable"])
+    }
+
+    fn within(&self, fields: &[&str]) -> Option<u64> {
         let machine = fs::read_to_string("/proc/meminfo").unwrap_or_default();
         let in_groups = self.limits.iter().filter_map(|limit| {
             let used = number_in(&limit.usage)?;
             let parts =
                 fs::read_to_string(limit.usage.with_file_name("memory.stat")).unwrap_or_default();
-            Some((limit.bytes + sum(&parts, limit.caches).unwrap_or(0)).saturating_sub(used))
+            Some((limit.bytes + sum(&parts, &limit.caches).unwrap_or(0)).saturating_sub(used))
         });
-        in_groups
-            .chain(sum(&machine, ["MemAvailable", "SwapFree"]).map(|kibibytes| kibibytes << 10))
-            .min()
+        in_groups.chain(sum(&machine, fields).map(|kibibytes| kibibytes << 10)).min()
     }
+}
+
+/// What is free on a NUMA node, or holds files that the kernel can drop.
+pub fn of_node(id: u32) -> Option<u64> {
+    let text = fs::read_to_string(format!("/sys/devices/system/node/node{id}/meminfo")).ok()?;
+    let fields = ["MemFree", "Active(file)", "Inactive(file)"];
+    sum(&text.replace(&format!("Node {id} "), ""), &fields).map(|kibibytes| kibibytes << 10)
+}
+
+fn sum(text: &str, names: &[&str]) -> Option<u64> {
+    names.iter().map(|name| word_after(text, name)?.parse::<u64>().ok()).sum()
 }
 
 fn number_in(file: &Path) -> Option<u64> {

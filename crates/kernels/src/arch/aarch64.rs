@@ -1,0 +1,69 @@
+//! NEON, which every AArch64 CPU has.
+
+use std::arch::aarch64::*;
+use std::arch::asm;
+
+use crate::loops::Sweep;
+use crate::vector::{Candidate, Vector};
+
+pub(crate) fn candidates() -> [Candidate; 1] {
+    [("neon", true, float64x2_t::LANES, Sweep::run::<float64x2_t>)]
+}
+
+/// Waits until streaming stores are done.
+pub(crate) fn finish_streaming() {
+    // SAFETY: a barrier changes no state.
+    unsafe { asm!("dmb ish", options(nostack, preserves_flags)) }
+}
+
+impl Vector for float64x2_t {
+    #[inline(always)]
+    unsafe fn splat(value: f64) -> Self {
+        // SAFETY: the CPU has NEON.
+        unsafe { vdupq_n_f64(value) }
+    }
+
+    #[inline(always)]
+    unsafe fn add_bits(self, other: Self) -> Self {
+        // SAFETY: the CPU has NEON.
+        unsafe {
+            let sum = vaddq_u64(vreinterpretq_u64_f64(self), vreinterpretq_u64_f64(other));
+            vreinterpretq_f64_u64(sum)
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn multiply_add(self, factor: Self, addend: Self) -> Self {
+        // SAFETY: the CPU has NEON.
+        unsafe { vfmaq_f64(addend, self, factor) }
+    }
+
+    #[inline(always)]
+    unsafe fn count_up(self, ones: Self) -> Self {
+        // SAFETY: the CPU has NEON.
+        unsafe { vfmaq_f64(self, ones, ones) }
+    }
+
+    #[inline(always)]
+    unsafe fn count_up_singles(self, ones: Self) -> Self {
+        // SAFETY: the CPU has NEON.
+        unsafe {
+            let ones = vreinterpretq_f32_f64(ones);
+            vreinterpretq_f64_f32(vfmaq_f32(vreinterpretq_f32_f64(self), ones, ones))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn stream(to: *mut Self, pair: [Self; 2]) {
+        // SAFETY: `to` is valid for both.
+        unsafe {
+            asm!(
+                "stnp {:q}, {:q}, [{}]",
+                in(vreg) pair[0],
+                in(vreg) pair[1],
+                in(reg) to,
+                options(nostack, preserves_flags),
+            )
+        }
+    }
+}
