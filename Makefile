@@ -14,7 +14,7 @@ MPI_PROGRAMS := mpich libmpich-dev openmpi-bin libopenmpi-dev libsimgrid-dev net
 CROSS_TOOLS := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user clang-22 libomp-22-dev
 
 .PHONY: build demo test lint test-native test-aarch64
-.PHONY: bench bench-check bench-openmp bench-sim bench-stat bench-tasks bench-topology
+.PHONY: bench bench-check bench-kernels bench-openmp bench-sim bench-stat bench-tasks bench-topology
 .NOTPARALLEL:
 
 build:
@@ -51,11 +51,15 @@ test-aarch64:
 	@$(PACKAGES) $(CROSS_TOOLS)
 	scripts/test-aarch64
 
-bench: bench-openmp bench-sim bench-check bench-stat bench-tasks bench-topology
+bench: bench-openmp bench-sim bench-check bench-kernels bench-stat bench-tasks bench-topology
 
 bench-sim: build
 	@$(PACKAGES) mpich libmpich-dev libsimgrid-dev python3
 	python3 benches/sim.py --raddle $(RADDLE)
+
+bench-kernels: build
+	@$(PACKAGES) likwid python3
+	python3 benches/kernels.py --raddle $(RADDLE)
 
 # PROGRAMS names a folder of prebuilt programs.
 bench-stat: build

@@ -78,6 +78,7 @@ pub fn characterise(machine: &Machine, plan: &Plan, settings: &Settings) -> Resu
     }
     survey.note_what_was_not_planned();
     let Survey { mut measured, results, .. } = survey;
+    measured.was_disturbed = results.iter().any(|timing| timing.disturbed);
     measured.levels.sort_by_key(|level| level.working_set.bytes);
     let machine = machine.clone().with_measured(Some(measured));
     Ok(Bench { results, validation: None, machine: Some((*machine).clone()) })
@@ -92,7 +93,13 @@ impl Survey<'_> {
                 let value = self.traffic(&all[..threads as usize])?;
                 self.measured.memory_gb_per_s.0.push(Point { threads, value });
             }
-            Step::Domain(ref cpus) => self.measured.domain_gb_per_s = Some(self.traffic(cpus)?),
+            Step::Domain(ref cpus) => {
+                // With one domain, a team has had these very cores.
+                let mut teams = self.measured.memory_gb_per_s.0.iter();
+                let known = teams.find(|team| all[..team.threads as usize] == *cpus).copied();
+                let value = known.map_or_else(|| self.traffic(cpus), |team| Ok(team.value))?;
+                self.measured.domain_gb_per_s = Some(value);
+            }
             Step::NodePair { cpu_node, memory_node, ref cpus } => {
                 let mut on_node = |kernel, cpus| {
                     self.time(kernel, cpus, self.memory_for(cpus), Some(memory_node))

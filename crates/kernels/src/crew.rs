@@ -34,8 +34,6 @@ pub(crate) trait Work {
 pub(crate) struct Round {
     /// From the first start to the last end.
     pub seconds: f64,
-    /// Of all members together.
-    pub cpu_seconds: f64,
     /// The least share of its own time that a member had a CPU.
     pub cpu_share: f64,
 }
@@ -148,19 +146,20 @@ impl Crew {
         let share = |turn: &Turn| turn.cpu_time.div_duration_f64(turn.end - turn.start);
         Round {
             seconds: start.zip(end).map_or(0.0, |(start, end)| (end - start).as_secs_f64()),
-            cpu_seconds: turns.iter().map(|turn| turn.cpu_time.as_secs_f64()).sum(),
             cpu_share: turns.iter().map(share).fold(1.0, f64::min),
         }
     }
 }
 
+pub(crate) fn cpu_time(clock: ClockId) -> Duration {
+    clock_gettime(clock).try_into().unwrap_or_default()
+}
+
 impl Turn {
     fn of(work: &mut impl Work, passes: u64) -> Self {
-        let cpu_time =
-            || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
-        let (before, start) = (cpu_time(), Instant::now());
+        let (before, start) = (cpu_time(ClockId::ThreadCPUTime), Instant::now());
         work.run(passes);
-        Self { start, end: Instant::now(), cpu_time: cpu_time() - before }
+        Self { start, end: Instant::now(), cpu_time: cpu_time(ClockId::ThreadCPUTime) - before }
     }
 }
 

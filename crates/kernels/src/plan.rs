@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::iter::successors;
+use std::ops::RangeInclusive;
 
 use raddle_text::words::{count, size};
 use raddle_topology::{CpuSet, Machine, Node};
@@ -11,7 +12,9 @@ use crate::sizes::{Tier, memory_bytes, tiers};
 use crate::spread::{cores, spread};
 
 const MOST_TEAMS: usize = 8;
-const MOST_NODE_PAIRS: usize = 16;
+const NODE_PAIRS: RangeInclusive<u64> = 4..=16;
+/// For each pair, a lone thread sets up a working set. Behind large caches, that leaves time for fewer.
+const BYTES_FOR_NODE_PAIRS: u64 = 8 << 30;
 /// At each distance from the first CPU.
 const MOST_PARTNERS: usize = 6;
 const SMALLEST_SWEEP: u64 = 4096;
@@ -53,9 +56,10 @@ impl Plan {
         let alone = CpuSet::single(first);
         let doublings = successors(Some(SMALLEST_SWEEP), |bytes| bytes.checked_mul(2));
         let memory = memory_bytes(machine, &alone);
+        let pairs = (BYTES_FOR_NODE_PAIRS / memory).clamp(*NODE_PAIRS.start(), *NODE_PAIRS.end());
         let steps = (teams.iter().copied().map(Step::Memory))
             .chain(domain(machine, &cpus).map(Step::Domain))
-            .chain(node_pairs(machine, &cpus))
+            .chain(node_pairs(machine, &cpus, pairs as usize))
             .chain(tiers(machine, &alone).into_iter().rev().map(Step::Level))
             .chain(doublings.take_while(|&bytes| bytes <= memory / 2).map(Step::Sweep))
             .chain(teams.iter().copied().map(Step::Peak))
@@ -96,7 +100,7 @@ fn domain(machine: &Machine, cpus: &[u32]) -> Option<Vec<u32>> {
 }
 
 /// All pairs if they are few. Otherwise the kinds of pair take turns, so that each is sampled.
-fn node_pairs(machine: &Machine, cpus: &[u32]) -> Vec<Step> {
+fn node_pairs(machine: &Machine, cpus: &[u32], most: usize) -> Vec<Step> {
     let mut homes = BTreeMap::<u32, Vec<u32>>::new();
     for &cpu in cpus {
         if let Some(node) = machine.home_node(cpu) {
@@ -121,7 +125,7 @@ fn node_pairs(machine: &Machine, cpus: &[u32]) -> Vec<Step> {
         }
     }
     pairs.sort_unstable();
-    pairs.truncate(MOST_NODE_PAIRS);
+    pairs.truncate(most);
     pairs.sort_unstable_by_key(|&(_, from, to)| (from, to));
     let step = |(_, cpu_node, memory_node)| {
         let cpus = cores(machine, &homes[&cpu_node].iter().copied().collect());

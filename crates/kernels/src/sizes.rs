@@ -8,7 +8,7 @@ use raddle_topology::{CpuSet, Machine};
 /// Caches then hold too little of a working set to matter.
 const BEYOND_CACHES: u64 = 4;
 const LEAST_FOR_MEMORY: u64 = 256 << 20;
-const FOR_UNKNOWN_CACHES: u64 = 1 << 30;
+const FOR_UNKNOWN_CACHES: u64 = 512 << 20;
 
 /// `kB`, `MB`, `GB` and `TB` are powers of 1000, and `KiB` and so on of 1024.
 pub fn parse_size(text: &str) -> Result<u64, String> {

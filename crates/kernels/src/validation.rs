@@ -5,7 +5,9 @@ use std::time::Instant;
 use raddle_counters::{Catalog, Counting, Plan, Request, Row, Scope};
 use raddle_results::bench::{Comparison, Validation};
 use raddle_topology::CpuSet;
+use rustix::time::ClockId;
 
+use crate::crew::cpu_time;
 use crate::sizes::tiers;
 use crate::{Bed, Error, Job, Kernel, Precision, Stores};
 
@@ -140,12 +142,14 @@ fn compare(
     let mut tiers = tiers(bed.machine, &CpuSet::union_of(bed.places)).into_iter();
     let tier = tiers.find(|tier| tier.level.is_none() || level.is_some() && tier.level >= level);
     let job = Job::new(bed, kernel, tier.expect("the last is memory").bytes)?;
-    let (passes, round, counted) = job.with_crew(|crew| {
+    let (passes, busy, counted) = job.with_crew(|crew| {
         let passes = (seconds / crew.sample(seconds / 10.0).seconds_of_a_pass()).ceil() as u64;
         let origin = Instant::now();
-        let before = counting.read(origin);
-        let round = crew.run(passes);
-        (passes as f64, round, counting.read(origin).since(&before))
+        let read = || (cpu_time(ClockId::ProcessCPUTime), counting.read(origin));
+        let before = read();
+        crew.run(passes);
+        let after = read();
+        (passes as f64, after.0 - before.0, after.1.since(&before.1))
     })?;
     let comparison = |row: &Row| {
         let (claim, unit) =
@@ -153,7 +157,7 @@ fn compare(
         let amount = match claim {
             Claim::Flops(_) => passes * job.flops_of_a_pass(),
             Claim::Bytes(..) => passes * job.bytes_of_a_pass(),
-            Claim::CpuTime => round.cpu_seconds,
+            Claim::CpuTime => busy.as_secs_f64(),
         };
         let expected = unit.factor * amount / if unit.is_rate { counted.seconds } else { 1.0 };
         let remarks = row.remarks().into_iter().map(|(word, text)| format!("{word}: {text}"));

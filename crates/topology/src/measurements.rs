@@ -14,6 +14,8 @@ pub struct Measurements {
     pub nodes: NodeSet,
     /// Whether no mask, cpuset or CPU quota kept a part of the machine from them.
     pub is_whole_machine: bool,
+    /// Whether other programs took CPU time from a kernel, so that some figures are too poor.
+    pub was_disturbed: bool,
     /// The widest that was tried.
     pub instruction_set: String,
     /// Millions of cell updates a second on one core, in a fixed mix of scalar and vector work.

@@ -49,6 +49,11 @@ const STEPS: &[(&str, &str)] = &[
     ("raddle run --pin 0 --mem bind:nic:0 gnu pages", "1"),
     ("raddle run --mem bind:1 raddle run --pin 0 --mem local gnu pages", "0"),
     (
+        "raddle bench copy -s 1MB -C 0,8 --mem bind:1 --time 0.01 --json - | grep -e policy -e threads",
+        r#""threads": 2, "memory_policy": "bind:1","#,
+    ),
+    ("raddle bench copy -s 600MB --mem bind:1 2>&1 | grep -o 'free on.*'", "free on NUMA nodes 1"),
+    (
         "raddle topo capture site; echo 0 > /sys/devices/system/cpu/cpu10/online; raddle topo diff site",
         "CPU 10: online in site, offline in this machine",
     ),
