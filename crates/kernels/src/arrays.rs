@@ -142,7 +142,8 @@ impl Work for Arrays {
         for _ in 0..sweeps {
             let offset = self.shape.range_of(self.passes.end).start;
             let arrays = from_fn(|array| start.wrapping_add(array * self.stride + offset));
-            let sweep = Sweep { kernel: self.kernel, arrays, length: self.shape.slice, passes };
+            let (kernel, is_fused, length) = (self.kernel, self.set.is_fused, self.shape.slice);
+            let sweep = Sweep { kernel, is_fused, arrays, length, passes };
             // SAFETY: the pages hold the kernel's arrays. Strides and slices are multiples of a block,
             // as `new` has checked, from an aligned start.
             self.checksum = self.checksum.wrapping_add(unsafe { self.set.run(&sweep) });
@@ -186,12 +187,14 @@ mod tests {
         let kernels = Kernel::NAMED.into_iter().filter(|named| named.1 != Kernel::Latency);
         let shapes = [Shape::within(BLOCK), Shape { slice: 37 * BLOCK, slices: 3 }];
         kernels.flat_map(move |(name, kernel)| {
-            InstructionSet::available().flat_map(move |set| {
-                shapes.map(|shape| {
-                    let case = format!("{name} of {} with {}", shape.length(), set.name());
-                    (Arrays::new(kernel, set, shape).unwrap(), case)
-                })
-            })
+            InstructionSet::available().flat_map(move |set| set.forms(kernel)).flat_map(
+                move |set| {
+                    shapes.map(|shape| {
+                        let case = format!("{name} of {} with {set:?}", shape.length());
+                        (Arrays::new(kernel, set, shape).unwrap(), case)
+                    })
+                },
+            )
         })
     }
 

@@ -79,22 +79,32 @@ impl<'a> Job<'a> {
         (self.shape.slice * self.kernel.flops() * self.bed.places.len()) as f64
     }
 
+    fn candidates(&self) -> Vec<InstructionSet> {
+        let sets = match self.bed.set {
+            _ if self.kernel == Kernel::Latency => Vec::new(),
+            Some(set) => vec![set],
+            None => InstructionSet::available().collect(),
+        };
+        sets.into_iter().flat_map(|set| set.forms(self.kernel)).collect()
+    }
+
     /// Samples it for about `seconds`, after its memory is set up.
     pub fn time(&self, seconds: f64) -> Result<Timing, Error> {
         let is_latency = self.kernel == Kernel::Latency;
-        let (set, samples) = self.with_crew(|crew| match self.bed.set {
-            None if !is_latency && InstructionSet::available().count() > 1 => {
-                let set = fastest_set(crew, TRIAL_SHARE * seconds);
+        let (set, samples) = self.with_crew(|crew| match self.candidates()[..] {
+            [] | [_] => (self.bed.first_set(), crew.sample(seconds)),
+            ref candidates => {
+                let set = fastest(crew, candidates, TRIAL_SHARE * seconds);
                 crew.switch_to(set);
                 (set, crew.sample((1.0 - TRIAL_SHARE) * seconds))
             }
-            _ => (self.bed.first_set(), crew.sample(seconds)),
         })?;
         let [fast, median, slow] = samples.quartiles();
         let pass_s = samples.seconds_of_a_pass();
         Ok(Timing {
             kernel: self.kernel.to_string(),
             instruction_set: (!is_latency).then(|| set.name().into()),
+            fused: set.is_fused && self.kernel.flops() > 0,
             bytes: self.working_set(),
             threads: self.bed.places.len() as u32,
             cpus: CpuSet::union_of(self.bed.places),
@@ -110,12 +120,12 @@ impl<'a> Job<'a> {
     }
 }
 
-/// The widest is not always that: on Zen 3, stores to memory are a fifth faster with SSE2.
-fn fastest_set(crew: &Crew, seconds: f64) -> InstructionSet {
-    let each = seconds / InstructionSet::available().count() as f64;
-    let trials = InstructionSet::available().map(|set| {
+/// It cannot be told in advance. On Zen 3, stores to memory are a fifth faster with SSE2 than with
+/// AVX2, and `stream` in L1 is half as fast again if it is not fused.
+fn fastest(crew: &Crew, candidates: &[InstructionSet], seconds: f64) -> InstructionSet {
+    let trials = candidates.iter().map(|&set| {
         crew.switch_to(set);
-        (set, crew.sample(each).seconds_of_a_pass())
+        (set, crew.sample(seconds / candidates.len() as f64).seconds_of_a_pass())
     });
-    trials.min_by(|one, other| one.1.total_cmp(&other.1)).expect("there is a baseline").0
+    trials.min_by(|one, other| one.1.total_cmp(&other.1)).expect("there are several").0
 }

@@ -20,6 +20,7 @@ pub(crate) const SCALAR: f64 = 3.0;
 /// Some passes of a kernel over its arrays.
 pub(crate) struct Sweep {
     pub kernel: Kernel,
+    pub is_fused: bool,
     /// The first is the one that is written. Those that the kernel has are aligned to 64 bytes,
     /// and nothing else uses them meanwhile.
     pub arrays: [*mut f64; 4],
@@ -57,6 +58,12 @@ impl Sweep {
         let scalar = unsafe { V::splat(black_box(SCALAR)) };
 
         macro_rules! write_all {
+            ($stores:expr, |$at:ident| $value:expr, times $factor:expr, plus $addend:expr) => {
+                match self.is_fused {
+                    true => write_all!($stores, |$at| $value.multiply_add($factor, $addend)),
+                    false => write_all!($stores, |$at| $value.multiply($factor).add($addend)),
+                }
+            };
             ($stores:expr, |$at:ident| $value:expr) => {{
                 match $stores {
                     Stores::Cached => write_all!(write_pair, $at, $value),
@@ -89,10 +96,10 @@ impl Sweep {
                 Kernel::Store(stores) => write_all!(stores, |_at| scalar),
                 Kernel::Copy(stores) => write_all!(stores, |at| *b.add(at)),
                 Kernel::Stream(stores) => {
-                    write_all!(stores, |at| (*b.add(at)).multiply_add(scalar, *c.add(at)))
+                    write_all!(stores, |at| *b.add(at), times scalar, plus *c.add(at))
                 }
                 Kernel::Triad(stores) => {
-                    write_all!(stores, |at| (*b.add(at)).multiply_add(*c.add(at), *d.add(at)))
+                    write_all!(stores, |at| *b.add(at), times * c.add(at), plus * d.add(at))
                 }
                 Kernel::PeakFlops(Precision::Double) => peak::<V, false>(a, vectors, passes),
                 Kernel::PeakFlops(Precision::Single) => peak::<V, true>(a, vectors, passes),

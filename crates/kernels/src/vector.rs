@@ -1,7 +1,9 @@
 //! What the loops need of an instruction set, and the choice of one at run time.
 
-use crate::arch;
+use std::iter::once;
+
 use crate::loops::Sweep;
+use crate::{Kernel, arch};
 
 /// A register of doubles. Every method needs a CPU that has the instruction set.
 pub(crate) trait Vector: Copy {
@@ -12,7 +14,11 @@ pub(crate) trait Vector: Copy {
     /// Adds the lanes as integers, which is no floating-point operation.
     unsafe fn add_bits(self, other: Self) -> Self;
 
-    /// `self * factor + addend`
+    unsafe fn add(self, other: Self) -> Self;
+
+    unsafe fn multiply(self, other: Self) -> Self;
+
+    /// `self * factor + addend`, in one instruction if there is one.
     unsafe fn multiply_add(self, factor: Self, addend: Self) -> Self;
 
     /// Adds one, given `ones`, by a multiplication and an addition in their fastest form.
@@ -30,19 +36,30 @@ pub(crate) trait Vector: Copy {
 pub struct InstructionSet {
     name: &'static str,
     lanes: usize,
+    /// Whether `stream` and `triad` multiply and add in one instruction.
+    pub(crate) is_fused: bool,
     sweep: unsafe fn(&Sweep) -> u64,
 }
 
-/// A name, whether this CPU has the set, its lanes, and the loops as compiled for it.
-pub(crate) type Candidate = (&'static str, bool, usize, unsafe fn(&Sweep) -> u64);
-
 impl InstructionSet {
+    /// `sweep` is the loops as compiled for `V`, which the CPU must have.
+    pub(crate) unsafe fn of<V: Vector>(
+        name: &'static str,
+        is_fused: bool,
+        sweep: unsafe fn(&Sweep) -> u64,
+    ) -> Self {
+        Self { name, lanes: V::LANES, is_fused, sweep }
+    }
+
     /// From the narrowest to the widest.
     pub fn available() -> impl Iterator<Item = Self> {
-        let candidates = arch::candidates().into_iter();
-        candidates.filter_map(|(name, is_present, lanes, sweep)| {
-            is_present.then_some(Self { name, lanes, sweep })
-        })
+        arch::instruction_sets().into_iter().flatten()
+    }
+
+    /// Itself, and without fusing if that makes a difference to the kernel.
+    pub(crate) fn forms(self, kernel: Kernel) -> impl Iterator<Item = Self> {
+        let has_choice = self.is_fused && matches!(kernel, Kernel::Stream(_) | Kernel::Triad(_));
+        once(self).chain(has_choice.then_some(Self { is_fused: false, ..self }))
     }
 
     pub fn widest() -> Self {

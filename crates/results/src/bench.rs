@@ -17,6 +17,8 @@ pub struct Timing {
     pub kernel: String,
     /// None for `latency`.
     pub instruction_set: Option<String>,
+    /// Whether it multiplied and added in one instruction.
+    pub fused: bool,
     /// Of all arrays and threads together.
     pub bytes: u64,
     pub threads: u32,

@@ -4,10 +4,11 @@ use std::arch::aarch64::*;
 use std::arch::asm;
 
 use crate::loops::Sweep;
-use crate::vector::{Candidate, Vector};
+use crate::vector::{InstructionSet, Vector};
 
-pub(crate) fn candidates() -> [Candidate; 1] {
-    [("neon", true, float64x2_t::LANES, Sweep::run::<float64x2_t>)]
+pub(crate) fn instruction_sets() -> [Option<InstructionSet>; 1] {
+    // SAFETY: the CPU has NEON.
+    [Some(unsafe { InstructionSet::of::<float64x2_t>("neon", true, Sweep::run::<float64x2_t>) })]
 }
 
 /// Waits until streaming stores are done.
@@ -30,6 +31,18 @@ impl Vector for float64x2_t {
             let sum = vaddq_u64(vreinterpretq_u64_f64(self), vreinterpretq_u64_f64(other));
             vreinterpretq_f64_u64(sum)
         }
+    }
+
+    #[inline(always)]
+    unsafe fn add(self, other: Self) -> Self {
+        // SAFETY: the CPU has NEON.
+        unsafe { vaddq_f64(self, other) }
+    }
+
+    #[inline(always)]
+    unsafe fn multiply(self, other: Self) -> Self {
+        // SAFETY: the CPU has NEON.
+        unsafe { vmulq_f64(self, other) }
     }
 
     #[inline(always)]

@@ -4,4 +4,4 @@
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 mod native;
 
-pub(crate) use native::{candidates, finish_streaming};
+pub(crate) use native::{finish_streaming, instruction_sets};

@@ -4,9 +4,9 @@ use std::arch::x86_64::*;
 use std::mem::transmute;
 
 use crate::loops::Sweep;
-use crate::vector::{Candidate, Vector};
+use crate::vector::{InstructionSet, Vector};
 
-pub(crate) fn candidates() -> [Candidate; 3] {
+pub(crate) fn instruction_sets() -> [Option<InstructionSet>; 3] {
     #[target_feature(enable = "avx2,fma")]
     unsafe fn avx2(sweep: &Sweep) -> u64 {
         // SAFETY: the caller has checked the CPU and the arrays.
@@ -20,11 +20,15 @@ pub(crate) fn candidates() -> [Candidate; 3] {
     }
 
     let has_avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
-    [
-        ("sse2", true, __m128d::LANES, Sweep::run::<__m128d>),
-        ("avx2", has_avx2, __m256d::LANES, avx2),
-        ("avx512", is_x86_feature_detected!("avx512f"), __m512d::LANES, avx512),
-    ]
+    let has_avx512 = is_x86_feature_detected!("avx512f");
+    // SAFETY: every x86-64 CPU has SSE2, and the others are made only if they were detected.
+    unsafe {
+        [
+            Some(InstructionSet::of::<__m128d>("sse2", false, Sweep::run::<__m128d>)),
+            has_avx2.then(|| InstructionSet::of::<__m256d>("avx2", true, avx2)),
+            has_avx512.then(|| InstructionSet::of::<__m512d>("avx512", true, avx512)),
+        ]
+    }
 }
 
 /// Orders streaming stores before later accesses.
@@ -35,7 +39,10 @@ pub(crate) fn finish_streaming() {
 
 /// `$double` and `$single` multiply and add. `$count` says how they take a count and the ones.
 macro_rules! vector {
-    ($vector:ty, $splat:ident, $add:ident, $stream:ident, $double:ident, $single:ident, $count:ident) => {
+    (
+        $vector:ty: $splat:ident $add_bits:ident $add:ident $multiply:ident $stream:ident
+        $double:ident $single:ident $count:ident
+    ) => {
         #[allow(clippy::missing_transmute_annotations, reason = "the intrinsics give the types")]
         impl Vector for $vector {
             #[inline(always)]
@@ -47,7 +54,19 @@ macro_rules! vector {
             #[inline(always)]
             unsafe fn add_bits(self, other: Self) -> Self {
                 // SAFETY: as for `splat`, and any bits make a valid vector.
-                unsafe { transmute($add(transmute(self), transmute(other))) }
+                unsafe { transmute($add_bits(transmute(self), transmute(other))) }
+            }
+
+            #[inline(always)]
+            unsafe fn add(self, other: Self) -> Self {
+                // SAFETY: as for `splat`.
+                unsafe { $add(self, other) }
+            }
+
+            #[inline(always)]
+            unsafe fn multiply(self, other: Self) -> Self {
+                // SAFETY: as for `splat`.
+                unsafe { $multiply(self, other) }
             }
 
             #[inline(always)]
@@ -82,25 +101,15 @@ macro_rules! vector {
     };
 }
 
-vector!(__m128d, _mm_set1_pd, _mm_add_epi64, _mm_stream_pd, unfused_pd, unfused_ps, as_factor);
-vector!(
-    __m256d,
-    _mm256_set1_pd,
-    _mm256_add_epi64,
-    _mm256_stream_pd,
-    _mm256_fmadd_pd,
-    _mm256_fmadd_ps,
-    as_addend
-);
-vector!(
-    __m512d,
-    _mm512_set1_pd,
-    _mm512_add_epi64,
-    _mm512_stream_pd,
-    _mm512_fmadd_pd,
-    _mm512_fmadd_ps,
-    as_addend
-);
+vector! { __m128d: _mm_set1_pd _mm_add_epi64 _mm_add_pd _mm_mul_pd _mm_stream_pd
+    unfused_pd unfused_ps as_factor
+}
+vector! { __m256d: _mm256_set1_pd _mm256_add_epi64 _mm256_add_pd _mm256_mul_pd _mm256_stream_pd
+    _mm256_fmadd_pd _mm256_fmadd_ps as_addend
+}
+vector! { __m512d: _mm512_set1_pd _mm512_add_epi64 _mm512_add_pd _mm512_mul_pd _mm512_stream_pd
+    _mm512_fmadd_pd _mm512_fmadd_ps as_addend
+}
 
 #[inline(always)]
 fn as_addend<V: Copy>(count: V, ones: V) -> [V; 3] {

@@ -31,7 +31,11 @@ fn timings(timings: &[Timing]) -> [Table; 2] {
         let name = format!("{}, {}", timing.kernel, size(timing.bytes));
         let figures = match &timing.instruction_set {
             Some(set) => {
-                vec![Cell::Number(timing.gb_per_s), Cell::Number(timing.gflop_per_s), set.into()]
+                vec![
+                    Cell::Number(timing.gb_per_s),
+                    Cell::Number(timing.gflop_per_s),
+                    (set.clone() + if timing.fused { ", FMA" } else { "" }).into(),
+                ]
             }
             None => vec![latency(timing.latency_ns)],
         };
