@@ -23,7 +23,7 @@ struct Player<'a> {
 impl Work for Player<'_> {
     fn run(&mut self, passes: u64) {
         for _ in 0..passes {
-            // A pause here would take longer than the hand-over on some CPUs.
+            #[allow(clippy::missing_spin_loop, reason = "a pause can outlast the hand-over")]
             while self.line.0.load(Ordering::Relaxed) != self.turn {}
             self.line.0.store(self.turn + 1, Ordering::Relaxed);
             self.turn += 2;

@@ -67,7 +67,8 @@ fn levels(levels: &[Level]) -> Table {
 }
 
 fn teams(measured: &Measurements) -> Table {
-    let columns: [(&Curve, fn(f64) -> Cell); _] = [
+    type Column<'a> = (&'a Curve, fn(f64) -> Cell);
+    let columns: [Column; _] = [
         (&measured.memory_gb_per_s, Cell::Number),
         (&measured.peak_gflop_per_s, Cell::Number),
         (&measured.fork_seconds, Cell::Seconds),
