@@ -102,17 +102,18 @@ impl Options {
             ["smpi/buffering:zero", "smpi/buffering:infty"].contains(&setting.as_str())
         };
         let buffering = self.hosting.cfg.extract_if(.., is_ours).last();
-        let mut cluster = self.hosting.cluster(self.ranks.or(token_ranks), true)?;
+        let mut cluster = self.hosting.cluster(self.ranks.or(token_ranks), None, true)?;
         let counts_computation = self.compute == Some(Compute::Measured);
         if !counts_computation {
             cluster.model.clock_step = CLOCK_STEP;
         }
-        let subject = self.hosting.program(&self.command, None)?;
+        let subject = self.hosting.program(&self.command, None, Default::default())?;
         Ok(Check {
             simulation: Simulation {
                 subject,
                 cluster,
                 counts_computation,
+                traffic: None,
                 timeline_events: None,
                 trace: None,
             },

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use raddle_launch::Error;
+use raddle_launch::{Error, Wishes};
 use raddle_platform::{Cluster, Request};
 use raddle_sim::{Program, Subject};
 
@@ -87,22 +87,45 @@ pub fn respell<Options: Args>(arguments: &mut [OsString]) {
 
 impl Hosting {
     /// If it `prefers_one_node`, all ranks share one, unless an option places them.
-    pub fn cluster(&self, ranks: Option<u32>, prefers_one_node: bool) -> Result<Cluster, Error> {
+    pub fn cluster(
+        &self,
+        ranks: Option<u32>,
+        threads: Option<u32>,
+        prefers_one_node: bool,
+    ) -> Result<Cluster, Error> {
         let is_one_node = prefers_one_node && self.platform.is_none() && self.hostfile.is_none();
         let request = Request {
             platform: self.platform.as_deref(),
             hostfile: self.hostfile.as_deref(),
             ranks,
             ranks_per_node: self.ranks_per_node.or(ranks.filter(|_| is_one_node)),
-            threads: None,
+            threads,
             settings: &self.cfg,
         };
         raddle_platform::load(&request, complain).map_err(Error::Input)
     }
 
-    pub fn program(&self, command: &[OsString], folds_from: Option<u64>) -> Result<Subject, Error> {
-        let (path, environment) =
-            raddle_launch::with_simulated_mpi(command, folds_from.is_some(), complain)?;
+    pub fn ranks_on_a_node(&self, threads: u32) -> Result<u32, Error> {
+        let request = Request {
+            platform: self.platform.as_deref(),
+            ranks: Some(1),
+            settings: &self.cfg,
+            ..Request::default()
+        };
+        let Cluster { platform, hosts, .. } =
+            raddle_platform::load(&request, drop).map_err(Error::Input)?;
+        let cores = platform.host_cores(hosts[0]);
+        Ok(self.ranks_per_node.unwrap_or((cores / threads).max(1)))
+    }
+
+    pub fn program(
+        &self,
+        command: &[OsString],
+        folds_from: Option<u64>,
+        wishes: Wishes,
+    ) -> Result<Subject, Error> {
+        let wishes = Wishes { folds_memory: folds_from.is_some(), ..wishes };
+        let (path, environment) = raddle_launch::with_simulated_mpi(command, wishes, complain)?;
         let (arguments, libraries) = (command.into(), &raddle_mpi_table::Abi::LIBRARIES);
         let program = Program { path, arguments, environment, libraries, folds_from };
         Ok(Subject::Program { program, isolates_ranks: self.isolate })

@@ -15,6 +15,7 @@ mod plan;
 pub mod regions;
 mod sheet;
 mod tables;
+mod traffic;
 
 pub use catalog::{Catalog, Entry, Listing};
 pub use counting::{Counting, Scope, Snapshot};
@@ -22,3 +23,4 @@ pub use encoding::{Counter, Reach};
 pub use kernel::{Code, allow_many_files};
 pub use plan::{Event, Group, Metric, Plan, Request};
 pub use sheet::{Column, Place, Row, Sheet};
+pub use traffic::{Meter, Traffic};

@@ -11,7 +11,7 @@ use crate::fitting::{Bundle, Fitting};
 use crate::formula::Formula;
 use crate::group_files::{Assignment, GroupFile};
 use crate::tables::Recipe;
-use crate::{Catalog, Counter, Listing, Reach, Scope};
+use crate::{Catalog, Counter, Listing, Reach, Scope, Traffic};
 
 const MOST_EVENTS: usize = 4096;
 /// In one metric, which keeps quantities that define each other in check.
@@ -355,6 +355,43 @@ impl<'a> Planner<'a> {
         plan.groups = groups;
         self.fitting.fit(&mut plan);
         plan
+    }
+}
+
+impl Traffic {
+    /// `formula` gives bytes as a sum of events, each times a number.
+    pub fn new(catalog: &Catalog, formula: &str) -> Result<Self, String> {
+        let mut planner = Planner::new(catalog, &Scope::Threads);
+        let parsed = planner.formula(formula, &mut None, (0, &mut 0)).map_err(|gap| match gap {
+            Gap::Undefined => format!("{} names something that is no event here", quote(formula)),
+            Gap::Mistake(cause) => cause,
+        })?;
+        let mut events = parsed.events();
+        events.sort_unstable();
+        events.dedup();
+        planner.problem(&events).map_or(Ok(()), Err)?;
+        let weigh = |&event: &usize| {
+            let value = |count: f64| {
+                parsed.value(&|leaf| {
+                    Some(if matches!(*leaf, Formula::Event(other) if other == event) {
+                        count
+                    } else {
+                        0.0
+                    })
+                })
+            };
+            let weight =
+                value(1.0).filter(|&weight| weight > 0.0 && value(2.0) == Some(2.0 * weight))?;
+            let counter = planner.events[event]
+                .1
+                .first()
+                .filter(|counter| !matches!(counter.reach, Reach::Shared { .. }))?;
+            Some((counter.code, weight))
+        };
+        let terms: Option<Vec<_>> = events.iter().map(weigh).collect();
+        terms.filter(|terms| !terms.is_empty()).map(Self).ok_or_else(|| {
+            format!("{} is not a sum of a core's events, each times its bytes", quote(formula))
+        })
     }
 }
 

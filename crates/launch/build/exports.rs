@@ -20,7 +20,7 @@ const MISSING: &str = "raddle_missing_entry_point";
 /// Marks a function that takes the place of another under LLVM's version.
 const LLVM_VARIANT: &str = "llvm_";
 
-const CLOCKS: [&str; 20] = [
+const CLOCKS: [&str; 21] = [
     "clock",
     "clock_gettime",
     "clock_nanosleep",
@@ -32,6 +32,7 @@ const CLOCKS: [&str; 20] = [
     "pthread_cond_timedwait",
     "pthread_mutex_clocklock",
     "pthread_mutex_timedlock",
+    "raddle_join",
     "select",
     "sem_clockwait",
     "sem_timedwait",

@@ -7,7 +7,7 @@ use std::{env, fs};
 use crate::{Result, run};
 
 /// The crates that go into the libraries.
-const CRATES: [&str; 17] = [
+const CRATES: [&str; 18] = [
     "api",
     "binaries",
     "counters",
@@ -22,6 +22,7 @@ const CRATES: [&str; 17] = [
     "pin",
     "probe",
     "rank-link",
+    "taskgraph",
     "text",
     "topology",
     "trace",

@@ -6,7 +6,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
-use raddle_omp_table::{LIBRARY, is_replaced_runtime};
+use raddle_omp_table::{LIBRARY, SIMULATED_CPUS_VARIABLE, is_replaced_runtime};
+use raddle_rank_link::teams;
 use raddle_topology::places::Place;
 use raddle_topology::{CpuSet, pin};
 use raddle_trace::tally;
@@ -90,8 +91,13 @@ impl Environment {
     pub(crate) fn remove_probe(&mut self) {
         self.remove_preload(PROBE_LIBRARY);
         self.0.extend(
-            [raddle_trace::FOLDER_VARIABLE, tally::FOLDER_VARIABLE, tally::COUNTER_VARIABLE]
-                .map(|name| (name, None)),
+            [
+                raddle_trace::FOLDER_VARIABLE,
+                tally::FOLDER_VARIABLE,
+                tally::COUNTER_VARIABLE,
+                teams::VARIABLE,
+            ]
+            .map(|name| (name, None)),
         );
     }
 
@@ -134,9 +140,23 @@ impl Environment {
         self.0.insert("PYTHONUNBUFFERED", Some("1".into()));
     }
 
-    /// A simulated rank has one core, and a library would start a thread for each of ours.
+    /// A list for nested teams is kept, if it starts with that number.
+    pub(crate) fn give_simulated_cores(&mut self, cores: u32) {
+        if asked_threads() != Some(cores) {
+            self.0.insert("OMP_NUM_THREADS", Some(cores.to_string().into()));
+        }
+        self.0.insert(SIMULATED_CPUS_VARIABLE, Some(cores.to_string().into()));
+    }
+
+    pub(crate) fn time_teams(&mut self, folder: &Path) {
+        self.preload(&folder.join(PROBE_LIBRARY));
+        self.0.extend([("OMP_TOOL", None), (teams::VARIABLE, Some(OsString::new()))]);
+    }
+
+    /// Only OpenMP's threads get simulated cores, and OpenBLAS would start one of its own for each of ours. Its
+    /// OpenMP build ignores this.
     pub(crate) fn keep_blas_serial(&mut self) {
-        if ["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"].iter().all(|name| self.get(name).is_none()) {
+        if self.get("OPENBLAS_NUM_THREADS").is_none() {
             self.0.insert("OPENBLAS_NUM_THREADS", Some("1".into()));
         }
     }
@@ -208,6 +228,18 @@ impl Environment {
     fn set_list(&mut self, name: &'static str, entries: Vec<Vec<u8>>) {
         self.0.insert(name, (!entries.is_empty()).then(|| OsString::from_vec(entries.join(&b':'))));
     }
+}
+
+/// The size of an outermost team, if `OMP_NUM_THREADS` gives one.
+pub fn asked_threads() -> Option<u32> {
+    env::var("OMP_NUM_THREADS")
+        .ok()?
+        .split(',')
+        .next()?
+        .trim()
+        .parse()
+        .ok()
+        .filter(|&threads| threads > 0)
 }
 
 fn path(bytes: &[u8]) -> &Path {

@@ -20,9 +20,10 @@ use std::io;
 use std::path::PathBuf;
 
 pub use cache::runtime_library;
+pub use environment::asked_threads;
 pub use files::{check_writable, write_whole};
 pub use install::install;
-pub use mpi::with_simulated_mpi;
+pub use mpi::{Wishes, with_simulated_mpi};
 pub use placement::{Placement, openmp_places};
 pub use preview::Preview;
 pub use rank::{Rank, Share};

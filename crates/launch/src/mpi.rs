@@ -14,10 +14,18 @@ use crate::{Error, cache, run, verdict};
 /// Text in the constants of MPICH, of Open MPI, and of their launchers.
 const MPI_MARKS: [&str; 2] = ["MPIR_CVAR_", "OMPI_MCA_"];
 
+#[derive(Clone, Copy, Default)]
+pub struct Wishes {
+    pub folds_memory: bool,
+    /// Of each rank. Otherwise its OpenMP sees this machine.
+    pub cores: Option<u32>,
+    pub times_teams: bool,
+}
+
 /// Returns the program's file and its environment.
 pub fn with_simulated_mpi(
     command: &[OsString],
-    folds_memory: bool,
+    Wishes { folds_memory, cores, times_teams }: Wishes,
     warn: impl Fn(String),
 ) -> Result<(PathBuf, Vec<(OsString, OsString)>), Error> {
     let program = run::locate(&command[0])?;
@@ -35,12 +43,22 @@ pub fn with_simulated_mpi(
     environment.remove_probe();
     if may_use_openmp(&program, &environment) {
         match verdict::obstacle(&program, environment.get(LIBRARY_PATH).as_deref()) {
-            None => environment.add_runtime(&folder),
+            None => {
+                environment.add_runtime(&folder);
+                times_teams.then(|| environment.time_teams(&folder));
+            }
+            Some(obstacle) if times_teams && cores > Some(1) => {
+                return Err(Error::Input(format!(
+                    "{}, so its threads cannot be simulated",
+                    obstacle.cause
+                )));
+            }
             Some(obstacle) => {
                 warn(format!("{}, so the program keeps its own OpenMP runtime", obstacle.cause))
             }
         }
     }
+    cores.inspect(|&cores| environment.give_simulated_cores(cores));
     environment.keep_blas_serial();
     environment.shorten_spinning();
     environment.add_mpi(&folder, folds_memory);

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 use raddle_mpi_table::Function;
 use raddle_rank_link::{Mailbox, Reply, Seat, ask, tell};
 
-use crate::{checked, clocks, errands, start};
+use crate::{checked, clocks, errands, start, teams};
 
 pub(crate) static SEAT: Seat = Seat {
     engine: AtomicPtr::new(null_mut()),
@@ -101,7 +101,7 @@ fn call_by_mail(words: &mut [u64]) -> u64 {
     obey(exchange(words))
 }
 
-fn mailbox() -> &'static Mailbox {
+pub(crate) fn mailbox() -> &'static Mailbox {
     // SAFETY: the rank is attached, and a mailbox is never unmapped.
     unsafe { &*SEAT.mailbox.load(Acquire) }
 }
@@ -121,16 +121,26 @@ fn exchange(words: &mut [u64]) -> Reply {
 }
 
 fn exchange_once(words: &mut [u64]) -> Reply {
+    let timing = teams::keeper().map(|keeper| (keeper, (keeper.pause)()));
     let reply = mailbox().in_turn(|| {
         if ![0, this_thread()].contains(&LAST_CALLER.swap(this_thread(), Relaxed)) {
             words[0] |= ask::OTHER_THREAD;
         }
-        mailbox().exchange(words)
+        let reply = match timing {
+            None => mailbox().exchange(words),
+            Some((_, seconds)) => {
+                let computed = (seconds - f64::from_bits(LAST_SECONDS.load(Relaxed))).max(0.0);
+                mailbox().exchange_after(computed / mailbox().ledger.terms.factor.get(), words)
+            }
+        };
+        LAST_SECONDS.fetch_max(reply.seconds.to_bits(), Relaxed);
+        reply
     });
     let parked = (reply.kind == tell::PARK).then(|| switch_to(&SEAT.parking, &[])).flatten();
     let reply = parked.copied().unwrap_or(reply);
-    LAST_SECONDS.store(reply.seconds.to_bits(), Relaxed);
+    LAST_SECONDS.fetch_max(reply.seconds.to_bits(), Relaxed);
     SEEN_AT.store(0, Relaxed);
+    timing.inspect(|(keeper, _)| (keeper.resume)(reply.seconds));
     reply
 }
 
@@ -150,9 +160,11 @@ pub(crate) fn keeps_time() -> bool {
     is_on_engine_thread() || is_main_thread() && mailbox().callers() == 0
 }
 
-/// The simulated time. Other threads than the main one add real time to what it last heard.
+/// The simulated time. Threads other than the main one and those of teams add real time to what it last heard.
 pub(crate) fn seconds() -> f64 {
-    if keeps_time() {
+    if let Some(seconds) = teams::seconds() {
+        return seconds;
+    } else if keeps_time() {
         return f64::from_bits(call(&mut [ask::CLOCK]));
     }
     let now = clocks::real(libc::CLOCK_MONOTONIC) as u64;

@@ -13,6 +13,7 @@ mod entry_points;
 mod errands;
 mod sleeps;
 mod start;
+mod teams;
 #[cfg_attr(target_arch = "x86_64", path = "watch/mod.rs")]
 #[cfg_attr(not(target_arch = "x86_64"), path = "watch/absent.rs")]
 mod watch;

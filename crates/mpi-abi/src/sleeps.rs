@@ -7,12 +7,14 @@ use libc::{clockid_t, timespec, timeval};
 use raddle_rank_link::ask;
 
 use crate::clocks::{self, CPU_TIME, SECOND, nanoseconds, next, to_timespec};
-use crate::engine;
+use crate::{engine, teams};
 
 /// Returns whether it did. If not, the C library must sleep, or find fault with the time.
 fn simulate(nanoseconds: Option<i64>) -> bool {
     let Some(nanoseconds) = nanoseconds.filter(|&time| time >= 0) else { return false };
-    let is_ours = engine::is_attached() && engine::keeps_time();
+    let is_ours = !teams::note_sleep(nanoseconds as f64 * 1e-9)
+        && engine::is_attached()
+        && engine::keeps_time();
     if is_ours {
         engine::call(&mut [ask::SLEEP, nanoseconds as u64]);
         CPU_TIME.store(CPU_TIME.load(Relaxed).saturating_sub(nanoseconds), Relaxed);

@@ -8,8 +8,10 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 use raddle_binaries::for_each_loaded_object;
 use raddle_mpi_table::{Abi, foreign_mpi};
+use raddle_omp_table::is_replaced_runtime;
 use raddle_rank_link::{
     AT_ENGINE, CHECK_VARIABLE, FOLD_VARIABLE, MAILBOXES_VARIABLE, Mailbox, RANK_VARIABLE, ask,
+    teams,
 };
 
 use crate::engine::{self, ABI_BITS, MAIN_THREAD, SEAT};
@@ -58,7 +60,9 @@ extern "C" fn start(
     } else if is_linked && variable(MAILBOXES_VARIABLE).is_none() {
         // SAFETY: the loader passes so many arguments, and a null after them.
         start_alone(unsafe { std::slice::from_raw_parts(arguments.add(1), count as usize) });
-    } else if is_linked && let Ok(date) = attach() {
+    } else if (is_linked || is_timed_without_mpi() && has_openmp())
+        && let Ok(date) = attach()
+    {
         clocks::start_on(date);
     }
 }
@@ -107,6 +111,29 @@ pub(crate) fn start_folding() {
         {
             std::mem::transmute::<*mut c_void, extern "C" fn()>(function)();
         }
+    }
+}
+
+/// Whether teams are timed, and this is the process that the engine started. One that a script starts must leave
+/// the rank to the MPI program that may follow it.
+fn is_timed_without_mpi() -> bool {
+    let engine = || variable(MAILBOXES_VARIABLE)?.to_str().ok()?.split('/').nth(2)?.parse().ok();
+    variable(teams::VARIABLE).is_some() && engine() == Some(std::os::unix::process::parent_id())
+}
+
+fn has_openmp() -> bool {
+    let mut is_linked = false;
+    for_each_loaded_object(|object| {
+        is_linked |=
+            object.dynamic().is_some_and(|dynamic| dynamic.needed().any(is_replaced_runtime));
+    });
+    is_linked
+}
+
+/// For a program that loads its OpenMP itself.
+pub(crate) fn attach_without_mpi() {
+    if !engine::is_attached() && is_timed_without_mpi() {
+        attach_late();
     }
 }
 

@@ -58,12 +58,14 @@ impl Rank {
         let (world, is_polling) = (self.world, self.polls.get() > 1);
         let mut call = world.call.borrow_mut();
         let is_timed = self.compute_factor.get() > 0.0 || is_polling && world.polling.is_watching();
+        let lap = || world.memory_limit.as_ref().map_or(0.0, |limit| limit.lap(self.id));
+        lap();
         let (stop, seconds) = world.host.run(self.id, &world.reply.borrow(), is_timed, &mut call);
         if matches!(stop, Stop::Stalled) && self.compute_factor.get() == 0.0 {
             self.pass(seconds);
         } else if is_timed {
             world.polling.note_computation(seconds);
-            self.compute_for(seconds * self.compute_factor.get());
+            self.compute_for(lap().max(seconds * self.compute_factor.get()));
         }
         (stop, call[0])
     }

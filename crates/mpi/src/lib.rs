@@ -39,4 +39,4 @@ pub use rank::Split;
 pub use replay::{Action, Script};
 pub use steering::Steering;
 pub use traffic::{Envelope, Mode};
-pub use world::{FINDING, Failure, Outcome, Progress, Settings, Source, simulate};
+pub use world::{FINDING, Failure, MemoryLimit, Outcome, Progress, Settings, Source, simulate};

@@ -40,10 +40,16 @@ pub enum Source {
     Script(&'static dyn Script),
 }
 
+pub trait MemoryLimit {
+    /// The least seconds in which this rank could move what the calling thread has moved since the last lap.
+    fn lap(&self, rank: u32) -> f64;
+}
+
 pub struct Settings {
     pub cluster: Cluster,
     /// For each rank, what its measured computation is multiplied by. None if that takes no time.
     pub compute_factors: Option<Vec<f64>>,
+    pub memory_limit: Option<Box<dyn MemoryLimit>>,
     pub algorithms: Algorithms,
     pub observer: Option<&'static dyn Observer>,
     pub progress: &'static Progress,
@@ -134,6 +140,7 @@ pub(crate) struct World {
     pub(crate) contexts: RefCell<Vec<Rc<comm::Context>>>,
     pub(crate) appointments: RefCell<FxHashMap<Appointment, VecDeque<Party>>>,
     pub(crate) polling: Polling,
+    pub(crate) memory_limit: Option<Box<dyn MemoryLimit>>,
     /// The ranks that wait in `MPI_Finalize`.
     pub(crate) finalizing: RefCell<Vec<u32>>,
     pub(crate) first_nonzero_exit: OnceCell<(u32, i32)>,
@@ -252,7 +259,8 @@ pub(crate) fn ended_early(rank: u32, ending: Ending, when: &str) -> Failure {
 }
 
 pub fn simulate(source: Source, settings: Settings) -> Outcome {
-    let Settings { cluster, compute_factors, algorithms, observer, progress, warn } = settings;
+    let Settings { cluster, compute_factors, memory_limit, algorithms, observer, progress, warn } =
+        settings;
     let everyone: Vec<u32> = (0..cluster.hosts.len() as u32).collect();
     let host = if let Source::Program(host) = source { host } else { &NoHost };
     let world: &World = Box::leak(Box::new(World {
@@ -265,6 +273,7 @@ pub fn simulate(source: Source, settings: Settings) -> Outcome {
         steering: observer.and_then(|observer| observer.steering()),
         tells_of_collectives: observer.is_some_and(|observer| observer.follows_collectives()),
         warn,
+        memory_limit,
         algorithms,
         predefined: PredefinedTypes::new(),
         standard: Dictionary::standard(),

@@ -8,7 +8,7 @@
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{hint, thread};
 
 /// Most hand-overs between running threads end within this many pauses.
@@ -79,7 +79,7 @@ pub struct Spinner {
     pauses_left: u32,
     checks: u32,
     expects_company: bool,
-    started: Option<Instant>,
+    started: Option<Duration>,
     next_blind_yield: Duration,
     naps: u32,
 }
@@ -119,7 +119,9 @@ impl Spinner {
     pub fn spin_or_nap(&mut self) {
         if self.naps > 0 || !self.spin(1) {
             self.naps += 1;
-            thread::sleep(LONGEST_NAP.min(Duration::from_micros(10).saturating_mul(self.naps)));
+            crate::ticks::sleep(
+                LONGEST_NAP.min(Duration::from_micros(10).saturating_mul(self.naps)),
+            );
         }
     }
 
@@ -132,7 +134,8 @@ impl Spinner {
         let mut must_yield = note_cpu() || self.expects_company;
         self.checks = self.checks.wrapping_add(1);
         if self.checks > 1 && (!must_yield || self.checks.is_multiple_of(YIELDS_PER_CHECK)) {
-            let waited = self.started.get_or_insert_with(Instant::now).elapsed();
+            let now = crate::ticks::uptime();
+            let waited = now - *self.started.get_or_insert(now);
             if waited > limit() {
                 return false;
             } else if waited > self.next_blind_yield {

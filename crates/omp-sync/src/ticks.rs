@@ -1,6 +1,18 @@
-//! A clock for rough guesses, several times cheaper than the system's.
+//! The clocks of the runtime's own waits. They bypass the C library, whose clocks a simulator may replace.
 
-/// The time in units of about a nanosecond, give or take a factor of two.
+use std::time::Duration;
+
+use rustix::time::{ClockId, Timespec, clock_gettime};
+
+pub fn uptime() -> Duration {
+    clock_gettime(ClockId::Monotonic).try_into().unwrap_or_default()
+}
+
+pub(crate) fn sleep(length: Duration) {
+    let _ = rustix::thread::nanosleep(&Timespec::try_from(length).unwrap_or_default());
+}
+
+/// The time in units of about a nanosecond, give or take a factor of two. It is several times cheaper.
 #[cfg(target_arch = "x86_64")]
 #[inline]
 pub fn rough_nanoseconds() -> u64 {

@@ -6,6 +6,8 @@ pub use need::{Need, unmet_need};
 
 /// raddle's runtime. Tools such as threadpoolctl recognise a runtime by how its file name starts.
 pub const LIBRARY: &str = "libgomp-raddle.so.1";
+/// The number of CPUs that a simulated rank has, whatever the host has.
+pub const SIMULATED_CPUS_VARIABLE: &str = "RADDLE_SIMULATED_CPUS";
 
 /// The names by which programs ask for the runtimes that raddle replaces.
 pub const STAND_INS: [&str; 5] =

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use once_cell::race::OnceBox;
 use raddle_omp_sync::{Mutex, spin};
+use raddle_omp_table::SIMULATED_CPUS_VARIABLE;
 use raddle_topology::sysfs::Detail;
 use raddle_topology::{CpuSet, Machine, affinity, pin};
 
@@ -48,7 +49,7 @@ pub(crate) struct Tables {
 pub struct Runtime {
     pub settings: Settings,
     pub layout: Layout,
-    /// How many CPUs the mask and the CPU quota allow.
+    /// How many CPUs the mask and the CPU quota allow, or a simulated rank has.
     pub cpus: u32,
     /// The defaults of `num_teams` and `thread_limit` for `teams`, or zeros.
     pub teams: AtomicU32,
@@ -99,9 +100,13 @@ impl Runtime {
         if is_moved && layout.initial_seat().is_some() {
             let _ = affinity::bind(&own_mask);
         }
+        let simulated_cpus = Process
+            .get(SIMULATED_CPUS_VARIABLE)
+            .and_then(|count| count.parse().ok())
+            .filter(|&count| count > 0);
         let runtime = Self {
             stack_bytes: settings.stack_bytes.unwrap_or_else(default_stack_bytes).into(),
-            cpus: layout.allowed.len().min(quota) as u32,
+            cpus: simulated_cpus.unwrap_or(layout.allowed.len().min(quota) as u32),
             teams: settings.teams.into(),
             teams_thread_limit: settings.teams_thread_limit.into(),
             settings,

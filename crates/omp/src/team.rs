@@ -7,7 +7,9 @@ use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use raddle_omp_sync::ticks::uptime;
 
 use raddle_omp_sync::{Barrier, Padded, Shares, Tree};
 use raddle_topology::{CpuSet, Machine};
@@ -82,7 +84,7 @@ pub(crate) struct Leadership {
     /// The threads counted against the thread limit for the current region.
     pub(crate) reserved: Cell<u32>,
     regions: Cell<u32>,
-    surveyed_at: Cell<Option<Instant>>,
+    surveyed_at: Cell<Option<Duration>>,
 }
 
 /// Cells are written by the leader alone, between regions. The fork publishes them.
@@ -220,11 +222,11 @@ impl Team {
         if regions.replace(regions.get().wrapping_add(1)).is_multiple_of(REGIONS_PER_CLOCK_READING)
         {
             match surveyed_at.get() {
-                Some(time) if time.elapsed() < SURVEY_INTERVAL => return,
+                Some(time) if uptime() - time < SURVEY_INTERVAL => return,
                 Some(_) if self.last_cpus() != assumed_cpus => is_spent.set(true),
                 _ => {}
             }
-            surveyed_at.set(Some(Instant::now()));
+            surveyed_at.set(Some(uptime()));
         }
     }
 

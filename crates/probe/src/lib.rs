@@ -1,5 +1,5 @@
 //! raddle's observer inside a program: an OMPT client, and a timer of MPI calls. It records tasks for
-//! `raddle graph`, or tallies time for `raddle stat`.
+//! `raddle graph`, tallies time for `raddle stat`, or times teams for `raddle sim`.
 //!
 //! `raddle-launch` links this crate into a shared library that exports only `ompt_start_tool` and `__gmon_start__`.
 
@@ -7,6 +7,7 @@ mod graph;
 mod mpi;
 mod ompt;
 mod profile;
+mod teams;
 
 use std::env::var_os;
 use std::sync::atomic::AtomicU64;
@@ -25,6 +26,8 @@ static AT_LOAD: extern "C" fn() = {
         } else if let Some(folder) = var_os(raddle_trace::tally::FOLDER_VARIABLE) {
             profile::begin(folder.into());
             __gmon_start__();
+        } else if var_os(raddle_rank_link::teams::VARIABLE).is_some() {
+            teams::begin();
         }
     }
     begin

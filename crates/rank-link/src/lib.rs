@@ -5,6 +5,7 @@
 
 mod host;
 mod mailbox;
+pub mod teams;
 pub mod watch;
 #[cfg(target_arch = "x86_64")]
 mod x86_64;

@@ -18,6 +18,7 @@ use std::time::Duration;
 
 use rustix::thread::futex::{self, Flags, Timespec};
 
+use crate::teams::Ledger;
 use crate::{Call, Reply};
 
 const ALL: u32 = i32::MAX as u32;
@@ -78,6 +79,7 @@ pub struct Mailbox {
     next_turn: AtomicU32,
     turn: AtomicU32,
     news: AtomicU32,
+    pub ledger: Ledger,
 }
 
 impl Mailbox {
@@ -119,15 +121,33 @@ impl Mailbox {
 
     /// For the rank: makes a call and waits for the reply.
     pub fn exchange(&self, call: &[u64]) -> Reply {
-        let computed = self.computed_so_far(libc::CLOCK_PROCESS_CPUTIME_ID);
+        self.post(call, self.computed_so_far(libc::CLOCK_PROCESS_CPUTIME_ID));
+        self.await_reply()
+    }
+
+    /// The same, for a rank that times itself.
+    pub fn exchange_after(&self, computed_seconds: f64, call: &[u64]) -> Reply {
+        self.post(call, (computed_seconds * 1e9).round() as u64);
+        self.take_reply()
+    }
+
+    fn post(&self, call: &[u64], computed: u64) {
         self.computed_nanoseconds.store(computed, Relaxed);
         self.call.iter().zip(call).for_each(|(slot, &word)| slot.store(word, Relaxed));
         self.started[0].store(0, Relaxed);
         self.engine_bell.ring();
-        self.await_reply()
     }
 
     pub fn await_reply(&self) -> Reply {
+        let reply = self.take_reply();
+        if self.is_timed.load(Relaxed) {
+            self.started[1].store(nanoseconds(libc::CLOCK_PROCESS_CPUTIME_ID), Relaxed);
+            self.started[0].store(nanoseconds(libc::CLOCK_MONOTONIC), Release);
+        }
+        reply
+    }
+
+    fn take_reply(&self) -> Reply {
         let mut rounds =
             (0..ATTENDED_ROUNDS).take_while(|&round| round == 0 || self.is_attended.load(Relaxed));
         if !rounds.any(|_| self.rank_bell.spin(RANK_SPINS)) {
@@ -135,11 +155,12 @@ impl Mailbox {
         }
         let [kind, words @ .., ticket, seconds] =
             self.reply.each_ref().map(|word| word.load(Relaxed));
-        if self.is_timed.load(Relaxed) {
-            self.started[1].store(nanoseconds(libc::CLOCK_PROCESS_CPUTIME_ID), Relaxed);
-            self.started[0].store(nanoseconds(libc::CLOCK_MONOTONIC), Release);
-        }
         Reply { kind, words, ticket, seconds: f64::from_bits(seconds) }
+    }
+
+    /// For the rank, when it begins to time itself.
+    pub fn stop_timing(&self) {
+        self.started[0].store(0, Relaxed);
     }
 
     /// CPU time leaves out what other programs take, but counts each thread, so the lesser is used.

@@ -28,6 +28,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use raddle_rank_link::teams::Ledger;
 use raddle_rank_link::{
     BadAddress, Call, Digest, Ending, Host, Mapping, Place, Reply, SharedMemory, Stop,
 };
@@ -100,6 +101,10 @@ impl Ranks {
     /// Why each rank has a process of its own, if it has.
     pub fn reason_for_processes(&self) -> Option<&str> {
         self.sharing.as_ref().err().map(String::as_str)
+    }
+
+    pub fn ledger(&self, rank: usize) -> &Ledger {
+        &self.mail.processes.mailboxes[rank].ledger
     }
 
     /// Writes a line of our own to standard error, among the ranks'.

@@ -8,6 +8,7 @@ mod page;
 mod plot;
 mod sim;
 pub mod stat;
+mod sweep;
 mod table;
 pub mod timeline;
 mod words;
@@ -23,6 +24,7 @@ fn page(result: &Saved, shows_all: bool) -> Page {
         Saved::Stat(stat) => stat::page(stat, shows_all),
         Saved::Graph(graph) => graph::page(graph),
         Saved::Sim(sim) => sim::page(sim),
+        Saved::Sweep(sweep) => sweep::page(sweep),
         Saved::Check(check) => check::page(check),
         Saved::Bench(bench) => bench::page(bench),
     };
@@ -42,6 +44,7 @@ fn pictures(result: &Saved) -> Vec<Picture> {
             vec![(graph.tasks > 0).then(|| Picture::new("Task graph", graph::svg(graph)))]
         }
         Saved::Bench(bench) => bench::pictures(bench),
+        Saved::Sweep(sweep) => sweep::pictures(sweep),
         Saved::Sim(_) | Saved::Check(_) => Vec::new(),
     };
     [result.timeline().and_then(timeline::picture)].into_iter().chain(own).flatten().collect()

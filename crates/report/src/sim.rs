@@ -1,9 +1,9 @@
 //! A simulated run.
 
-use raddle_results::sim::{Computation, Rank, Sim};
+use raddle_results::sim::{Computation, Parts, Rank, Sim};
 
 use crate::page::{Cell, Page, Table};
-use crate::words::{count, duration, size, three_digits, whole};
+use crate::words::{count, duration, percent, size, three_digits, whole};
 
 /// With more ranks, the extremes come first.
 const MOST_ROWS: usize = 16;
@@ -14,6 +14,39 @@ const PARTS: [(&str, Part); 3] = [
     ("transfer", |rank| rank.transfer_s),
     ("waiting", |rank| rank.waiting_s),
 ];
+
+pub(crate) fn parts(parts: &Parts) -> [(&'static str, f64); 7] {
+    [
+        ("One thread", parts.serial_s),
+        ("In parallel", parts.parallel_s),
+        ("Imbalance", parts.imbalance_s),
+        ("Forks, barriers", parts.forks_and_barriers_s),
+        ("Memory", parts.memory_s),
+        ("Transfer", parts.transfer_s),
+        ("Waiting", parts.waiting_s),
+    ]
+}
+
+/// From the least to the greatest, over the median.
+pub(crate) fn spread(repeats: &[f64], median: f64) -> Option<f64> {
+    let [least, most] =
+        [f64::min, f64::max].map(|pick| repeats.iter().copied().fold(f64::NAN, pick));
+    (repeats.len() > 1 && median > 0.0).then(|| (most - least) / median)
+}
+
+pub(crate) fn assumptions(all: &[String]) -> Table {
+    Table::new("Assumptions", &["Assumptions"], all.iter().map(|one| vec![one.into()]))
+}
+
+fn where_time_goes(sim: &Sim) -> Table {
+    let parts = parts(&sim.parts);
+    let whole = parts.iter().map(|part| part.1).sum();
+    let shown = parts.into_iter().filter(|part| part.1 > 0.0 && sim.parts.parallel_s > 0.0);
+    let rows = shown.map(|(name, seconds)| {
+        vec![name.into(), Cell::Seconds(seconds), Cell::share(seconds, whole)]
+    });
+    Table::new("Where the time goes", &["The mean rank", "Time", ""], rows)
+}
 
 fn factor(factor: f64) -> String {
     if factor < 0.1 { format!("{factor:.2e}") } else { three_digits(factor) }
@@ -34,6 +67,16 @@ fn facts(sim: &Sim) -> Table {
     let facts = [
         ("Platform", Some(format!("{}: {}", sim.platform, sim.platform_description))),
         ("Computation", Some(computation)),
+        (
+            "Spread",
+            spread(&sim.repeats_s, sim.simulated_s).map(|spread| {
+                format!(
+                    "{} over {}, of which this is the median",
+                    percent(spread),
+                    count(sim.repeats_s.len(), "run")
+                )
+            }),
+        ),
         ("Messages", Some(format!("{}, with {}", whole(sim.messages), size(sim.bytes)))),
         (
             "Hosting",
@@ -94,11 +137,15 @@ fn ranks(ranks: &[Rank]) -> Table {
 
 pub(crate) fn page(sim: &Sim) -> Page {
     let seconds = if sim.simulated_s == 0.0 { "0 s".into() } else { duration(sim.simulated_s) };
+    let threads =
+        if sim.threads > 1 { format!(" of {} threads", sim.threads) } else { String::new() };
     let mut page = Page::new(
-        format!("simulated time {seconds} on {}", count(sim.ranks.len(), "rank")),
+        format!("simulated time {seconds} on {}{threads}", count(sim.ranks.len(), "rank")),
         Some(sim.simulated_s),
     );
     page.table(facts(sim));
+    page.table(where_time_goes(sim));
     page.table(ranks(&sim.ranks));
+    page.table(assumptions(&sim.assumptions));
     page
 }

@@ -10,6 +10,7 @@ use crate::bench::Bench;
 use crate::check::Check;
 use crate::graph::Graph;
 use crate::sim::Sim;
+use crate::sweep::Sweep;
 use crate::{Stat, Timeline};
 
 const VERSION: u64 = 1;
@@ -59,7 +60,7 @@ macro_rules! results {
     };
 }
 
-results!(Stat "stat", Graph "graph", Sim "sim", Check "check", Bench "bench");
+results!(Stat "stat", Graph "graph", Sim "sim", Sweep "sweep", Check "check", Bench "bench");
 
 impl Saved {
     pub fn timeline(&self) -> Option<&Timeline> {

@@ -9,6 +9,7 @@ pub mod profile;
 pub mod sim;
 mod source;
 mod stat;
+pub mod sweep;
 pub mod timeline;
 
 pub use file::Saved;

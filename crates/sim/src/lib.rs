@@ -1,22 +1,30 @@
 //! A simulated or checked run: its ranks, MPI and the platform put together.
 
 pub mod check;
+mod cores;
+mod input;
+pub mod repeats;
 mod timeline;
 mod traces;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use cores::Cores;
 use raddle_mpi::{Algorithms, Observer, Outcome, Progress, Settings, Source, Split};
-
 use raddle_mpi_check::{Checker, Trial};
 use raddle_platform::Cluster;
 use raddle_rank_link::CHECK_VARIABLE;
+use raddle_rank_link::teams::{self, Figure, Totals};
 pub use raddle_ranks::Program;
 use raddle_ranks::Ranks;
-use raddle_results::sim::{Computation, Hosting, Rank, Sim};
+use raddle_results::sim::{Computation, Hosting, Parts, Rank, Sim};
 pub use traces::Trace;
 use traces::{TraceWriter, USUAL_SPEED};
+
+pub const NOTHING_SIMULATED: &str =
+    "no rank called MPI_Init or used OpenMP, so nothing was simulated";
 
 pub enum Subject {
     Program { program: Program, isolates_ranks: bool },
@@ -27,6 +35,8 @@ pub struct Simulation {
     pub subject: Subject,
     pub cluster: Cluster,
     pub counts_computation: bool,
+    /// A formula over events for the bytes that a thread moves to and from memory.
+    pub traffic: Option<String>,
     /// The most events to keep for a timeline, if there is to be one.
     pub timeline_events: Option<usize>,
     /// Where to write a trace.
@@ -38,6 +48,12 @@ pub struct Run {
     pub result: Sim,
     /// Why some of the ranks' output, or the trace, was lost.
     pub losses: Vec<String>,
+}
+
+impl Run {
+    pub fn is_empty(&self) -> bool {
+        !self.outcome.used_mpi && self.outcome.seconds == 0.0
+    }
 }
 
 /// A run's state lasts as long as the process.
@@ -56,7 +72,7 @@ impl Simulation {
         checks: Option<raddle_mpi_check::Settings>,
         warn: &dyn Fn(String),
     ) -> Result<(Run, Option<Trial>), String> {
-        let Self { subject, cluster, counts_computation, timeline_events, trace } = self;
+        let Self { subject, cluster, counts_computation, traffic, timeline_events, trace } = self;
         let mut algorithms = Algorithms::default();
         cluster
             .algorithms
@@ -69,10 +85,14 @@ impl Simulation {
                 .iter()
                 .map(|&host| platform.host_speed(host).or(cluster.own_speed).unwrap_or(USUAL_SPEED))
         };
+        let mut cores = None;
         let (computation, compute_factors) = match subject {
             _ if !counts_computation => (Computation::Off, None),
             Subject::Trace(_) => (Computation::Traced, Some(speeds().map(f64::recip).collect())),
-            Subject::Program { .. } => (Computation::Measured, Some(compute_factors(&cluster))),
+            Subject::Program { .. } => (
+                Computation::Measured,
+                Some(cores.insert(Cores::of(&cluster, traffic.as_deref())?).factors.clone()),
+            ),
         };
         let factor_range = compute_factors
             .as_ref()
@@ -81,12 +101,15 @@ impl Simulation {
                 [f64::min, f64::max].map(|pick| factors.iter().copied().fold(f64::NAN, pick))
             });
         if counts_computation && checks.is_none() {
-            warn_of_crowds(&cluster, warn);
+            cores::warning_of_crowds(&cluster).map(warn);
         }
         let hosts: Vec<String> =
             cluster.hosts.iter().map(|&host| platform.host_name(host)).collect();
         let (name, platform_description) = (platform.name().into(), platform.description().into());
 
+        let (nodes, threads) = (cluster.occupancy().len() as u32, cluster.threads);
+
+        let mut totals = Vec::new();
         let progress = keep(Progress::default());
         let (source, ranks, folded_from) = match subject {
             Subject::Trace(trace) => (Source::Script(keep(trace)), None, None),
@@ -95,12 +118,24 @@ impl Simulation {
                 program
                     .environment
                     .extend(checks.is_some().then(|| (CHECK_VARIABLE.into(), "1".into())));
+                let counters =
+                    program.environment.iter_mut().find(|(name, _)| name == teams::VARIABLE);
+                let timed_cores = cores.as_ref().zip(counters).map(|(cores, (_, counters))| {
+                    counters.extend(
+                        cores.memory.iter().map(|(traffic, _)| OsString::from(traffic.to_text())),
+                    );
+                    cores
+                });
                 let (folded_from, reason) =
                     (program.folds_from, isolates_ranks.then(|| "--isolate was given".into()));
                 let shown = Arc::new(move || format!("{:.6} s simulated", progress.seconds()));
                 let ranks = Ranks::new(program, hosts.len() as u32, reason, shown);
                 let ranks =
                     keep(ranks.map_err(|error| format!("cannot prepare the ranks: {error}"))?);
+                for (cores, rank) in timed_cores.into_iter().cycle().zip(0..hosts.len()) {
+                    cores.state_terms(rank, &ranks.ledger(rank).terms);
+                    totals.push(&ranks.ledger(rank).totals);
+                }
                 (Source::Program(ranks), Some(ranks), folded_from)
             }
         };
@@ -128,9 +163,19 @@ impl Simulation {
         let warn = Box::new(move |warning| {
             ranks.iter().for_each(|ranks| ranks.say(&format!("raddle: {warning}\n")))
         });
+        let memory_limit =
+            cores.as_ref().and_then(Cores::memory_limit).map(|limit| Box::new(limit) as _);
         let outcome = raddle_mpi::simulate(
             source,
-            Settings { cluster, compute_factors, algorithms, observer, progress, warn },
+            Settings {
+                cluster,
+                compute_factors,
+                memory_limit,
+                algorithms,
+                observer,
+                progress,
+                warn,
+            },
         );
         let trial = checker.map(|checker| checker.finish(&outcome));
         let lost_output = ranks.and_then(|ranks| ranks.finish(outcome.failure.is_some()).err());
@@ -147,11 +192,22 @@ impl Simulation {
         };
         let result = Sim {
             simulated_s: outcome.seconds,
+            repeats_s: Vec::new(),
             complete: outcome.failure.is_none(),
             failure: outcome.failure.as_ref().map(|failure| failure.cause.clone()),
             platform: name,
             platform_description,
+            nodes,
+            threads,
             computation,
+            crosses_machines: cores.as_ref().is_some_and(|cores| cores.crosses_machines),
+            assumptions: cores
+                .into_iter()
+                .flat_map(|cores| {
+                    cores.assumptions.into_iter().chain(remarks_on_teams(threads, &totals))
+                })
+                .collect(),
+            parts: parts(&outcome.splits, &totals),
             compute_factors: factor_range,
             results_valid: folded_from.is_none(),
             folded_from,
@@ -175,29 +231,34 @@ impl Simulation {
     }
 }
 
-fn warn_of_crowds(cluster: &Cluster, warn: &dyn Fn(String)) {
-    let platform = &cluster.platform;
-    let mut hosts = cluster.hosts.clone();
-    hosts.sort_unstable();
-    if let Some(crowd) = hosts
-        .chunk_by(|a, b| a == b)
-        .find(|ranks| ranks.len() > platform.host_cores(ranks[0]) as usize)
-    {
-        let (name, cores) = (platform.host_name(crowd[0]), platform.host_cores(crowd[0]));
-        warn(format!(
-            "{} has more ranks ({}) than cores ({cores}). Sharing a core is not modelled: each rank computes as if it had one",
-            name.escape_debug(),
-            crowd.len()
-        ));
+/// The mean rank's.
+fn parts(splits: &[Split], totals: &[&Totals]) -> Parts {
+    let ranks = splits.len() as f64;
+    let of_ranks = |part: fn(&Split) -> f64| splits.iter().map(part).sum::<f64>() / ranks;
+    let of_teams = |part: fn(&Totals) -> &Figure| {
+        totals.iter().fold(0.0, |sum, totals| sum + part(totals).get()) / ranks
+    };
+    let in_teams = of_teams(|totals| &totals.seconds);
+    let parallel_s = of_teams(|totals| &totals.working);
+    let forks_and_barriers_s = of_teams(|totals| &totals.synchronizing);
+    let memory_s = of_teams(|totals| &totals.awaiting_memory);
+    Parts {
+        serial_s: (of_ranks(|split| split.compute) - in_teams).max(0.0),
+        parallel_s,
+        imbalance_s: (in_teams - parallel_s - forks_and_barriers_s - memory_s).max(0.0),
+        forks_and_barriers_s,
+        memory_s,
+        transfer_s: of_ranks(|split| split.transfer),
+        waiting_s: of_ranks(|split| split.waiting),
     }
 }
 
-fn compute_factors(cluster: &Cluster) -> Vec<f64> {
-    let factor = |&host| {
-        cluster
-            .own_speed
-            .zip(cluster.platform.host_speed(host))
-            .map_or(1.0, |(ours, theirs)| ours / theirs)
-    };
-    cluster.hosts.iter().map(factor).collect()
+fn remarks_on_teams(threads: u32, totals: &[&Totals]) -> impl Iterator<Item = String> {
+    let has_none = threads > 1 && totals.iter().all(|totals| totals.regions.get() == 0.0);
+    let is_rough = totals.iter().any(|totals| totals.unscheduled.get() > 0.0);
+    let remarks = [
+        (has_none, "The program needs one core for each rank, as no OpenMP team was seen"),
+        (is_rough, "Where millions of tasks lay between two barriers, they kept all cores busy"),
+    ];
+    remarks.into_iter().filter(|remark| remark.0).map(|remark| remark.1.into())
 }

@@ -72,6 +72,8 @@ pub struct Graph {
     pub timeline: Option<Timeline>,
     pub(crate) strands: Vec<Strand>,
     edges: Vec<u32>,
+    /// The strands that hold a lock, in order, and the locks.
+    pub(crate) holds: Vec<(u32, usize)>,
 }
 
 impl Graph {

@@ -1,10 +1,10 @@
 //! Running the graph on simulated cores, as a runtime that steals work does and at no cost: a core
 //! goes on with its task while it can, then with the newest strand that it has released, and an idle core
-//! takes the oldest of another's.
+//! takes the oldest of another's. A strand that holds a lock keeps its core while it waits for its turn.
 
 use std::cmp::Reverse;
 use std::collections::binary_heap::PeekMut;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::{BinaryHeap, HashMap, VecDeque};
 
 use crate::Graph;
 
@@ -40,17 +40,28 @@ impl<'a> Scheduler<'a> {
         let strands = &self.graph.strands;
         let mut waits: Vec<u32> =
             (0..strands.len()).map(|strand| self.graph.edges_to(strand).len() as u32).collect();
-        let roots = (0..).zip(&waits).filter(|&(_, &count)| count == 0).map(|(strand, _)| strand);
+        // A loop's first chunk has the lowest number, and is for a core that has nothing else to do.
+        let roots = (0..strands.len() as u32).filter(|&strand| waits[strand as usize] == 0);
         let mut machine = Machine {
             cores,
-            queues: vec![(roots.collect(), true)],
+            queues: vec![(roots.rev().collect(), true)],
             idle: vec![0],
             stocked: [0].into(),
         };
         // The bits of a time that is not negative are in its order.
         let (mut running, mut now) = (BinaryHeap::<Reverse<(u64, u32, u32)>>::new(), 0.0);
-        let begin = |now: f64, (core, strand): (u32, u32)| {
-            Reverse((f64::to_bits(now + f64::from(strands[strand as usize].seconds)), core, strand))
+        let (holds, mut releases) = (&self.graph.holds, HashMap::<usize, f64>::new());
+        let mut begin = |now: f64, (core, strand): (u32, u32)| {
+            let seconds = f64::from(strands[strand as usize].seconds);
+            let end = match holds.binary_search_by_key(&strand, |hold| hold.0) {
+                Ok(at) => {
+                    let release = releases.entry(holds[at].1).or_default();
+                    *release = release.max(now) + seconds;
+                    *release
+                }
+                Err(_) => now + seconds,
+            };
+            Reverse((end.to_bits(), core, strand))
         };
         loop {
             while let Some(theft) = machine.steal() {

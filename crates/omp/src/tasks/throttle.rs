@@ -7,7 +7,9 @@
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use raddle_omp_sync::ticks::uptime;
 
 use raddle_omp_sync::Deque;
 
@@ -81,7 +83,7 @@ impl Member {
                 && count >= last_window
                 && self.board().open_events.load(Relaxed) == 0
             {
-                self.work_until(Goal::Room(count.into(), Instant::now() + PATIENCE));
+                self.work_until(Goal::Room(count.into(), uptime() + PATIENCE));
                 if subtrees() >= count {
                     allowance = last_window / GRACE;
                     break;

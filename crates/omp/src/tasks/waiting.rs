@@ -1,7 +1,9 @@
 //! Waiting for something, and running tasks meanwhile.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use raddle_omp_sync::ticks::uptime;
 
 use raddle_omp_sync::spin::Spinner;
 use raddle_omp_sync::{Awaited, Diversion};
@@ -24,7 +26,7 @@ pub(crate) enum Goal<'a> {
     /// The predecessors of this undeferred child have finished.
     Ready(&'a Task),
     /// The running task has fewer subtrees than this, or the time has come.
-    Room(u64, Instant),
+    Room(u64, Duration),
     /// All descendants of the implicit task have finished. It is about to wait for the team.
     Descendants,
     /// A barrier, a join or the like. A barrier also ends when its region is cancelled.
@@ -51,7 +53,7 @@ impl Goal<'_> {
             Self::Group(group) => group.is_empty(),
             Self::Ready(task) => gate_of(task).countdown.is_over(),
             Self::Room(subtrees, deadline) => {
-                offspring() / SUBTREE < subtrees || Instant::now() > deadline
+                offspring() / SUBTREE < subtrees || uptime() > deadline
             }
             Self::Descendants => offspring() == 0,
             Self::Team { awaited, is_barrier } => {

@@ -5,18 +5,11 @@ mod recorder;
 use std::cell::Cell;
 use std::ffi::c_int;
 
-use raddle_dependences::{Access, Dependence};
-use raddle_trace::{Event, Id, Wait};
+use raddle_trace::Event;
 pub(crate) use recorder::FOLDER;
 use recorder::{now, record};
 
-use crate::ompt::{self, Callback, Data, construct};
-
-#[repr(C)]
-struct OmptDependence {
-    variable: usize,
-    kind: c_int,
-}
+use crate::ompt::{self, Callback, Data, OmptDependence, construct, id_in};
 
 pub(crate) fn start() -> Vec<(Callback, *const ())> {
     recorder::stop_at_fork();
@@ -33,10 +26,6 @@ pub(crate) fn start() -> Vec<(Callback, *const ())> {
         (Callback::MutexAcquire, recorder::begin_stall as _),
         (Callback::MutexAcquired, recorder::end_stall as _),
     ]
-}
-
-fn id_in(data: Data) -> Option<Id> {
-    Id::of_word(data?.get())
 }
 
 extern "C" fn parallel_begin(_: Data, _: usize, region: &Cell<u64>, _: u32, _: u32, code: usize) {
@@ -68,40 +57,19 @@ extern "C" fn task_create(_: Data, _: usize, task: &Cell<u64>, flags: u32, _: c_
     record(|thread| {
         let site = thread.site(construct(code));
         task.set(thread.new_task().to_word());
-        let (is_undeferred, is_taskwait) =
-            (flags & ompt::TASK_UNDEFERRED != 0, flags & ompt::TASK_TASKWAIT != 0);
-        thread.write(Event::Create { time: now(), site, is_undeferred, is_taskwait });
+        thread.write(ompt::creation(now(), site, flags));
     });
 }
 
 unsafe extern "C" fn dependences(_: Data, list: *const OmptDependence, count: c_int) {
     // SAFETY: the runtime passes that many.
-    let list = unsafe { std::slice::from_raw_parts(list, count as usize) };
-    record(|thread| {
-        for &OmptDependence { variable, kind } in list {
-            let access = match kind {
-                1 => Access::In,
-                4 => Access::MutexInOutSet,
-                7 => Access::InOutSet,
-                34 | 35 => Access::Everything,
-                _ => Access::Out,
-            };
-            thread.write(Event::Depend(Dependence { address: variable, access }));
-        }
-    });
+    let list = unsafe { ompt::dependences(list, count) };
+    record(|thread| list.for_each(|dependence| thread.write(Event::Depend(dependence))));
 }
 
 extern "C" fn task_schedule(prior: Data, status: c_int, next: Data) {
-    record(|thread| match (status, id_in(prior), id_in(next)) {
-        (ompt::SWITCH | ompt::YIELD, _, Some(task)) => {
-            thread.write(Event::Begin { time: now(), task })
-        }
-        (ompt::COMPLETE | ompt::CANCEL | ompt::DETACH, ..) => {
-            thread.write(Event::End { time: now(), awaits_event: status == ompt::DETACH });
-        }
-        (ompt::LATE_FULFILL, Some(task), _) => thread.write(Event::Fulfill { time: now(), task }),
-        (ompt::TASKWAIT_COMPLETE, ..) => thread.write(Event::Satisfied { time: now() }),
-        _ => {}
+    record(|thread| {
+        ompt::switch(now, prior, status, next).into_iter().for_each(|event| thread.write(event))
     });
 }
 
@@ -112,12 +80,12 @@ extern "C" fn sync_region(kind: c_int, endpoint: c_int) {
 }
 
 extern "C" fn sync_region_wait(kind: c_int, endpoint: c_int) {
-    let wait = match kind {
-        ompt::SYNC_REDUCTION if endpoint == ompt::BEGIN => return recorder::begin_stall(),
-        ompt::SYNC_REDUCTION => return recorder::end_stall(),
-        ompt::SYNC_TASKWAIT => Wait::Taskwait,
-        ompt::SYNC_TASKGROUP => Wait::Taskgroup,
-        _ => Wait::Barrier,
+    let Some(wait) = ompt::wait_of(kind) else {
+        return if endpoint == ompt::BEGIN {
+            recorder::begin_stall()
+        } else {
+            recorder::end_stall()
+        };
     };
     record(|thread| match endpoint {
         ompt::BEGIN => thread.write(Event::WaitBegin { time: now(), wait }),

@@ -1,6 +1,5 @@
 //! Checking a program: one run, or one for each way that its wildcards can match.
 
-mod input;
 mod result;
 mod trials;
 
@@ -10,9 +9,9 @@ use raddle_launch::{Ending, Supervisor};
 use raddle_mpi_check::{Explorer, Finding, Location, Plan, Trial, locate};
 pub use raddle_mpi_check::{Rule, Schedule, Suppression};
 
-use self::input::Input;
 use self::trials::Trials;
 use crate::Simulation;
+use crate::input::Input;
 
 /// A later run that takes so many times the first one's time, and this much more, is given up.
 const SLOWEST: u32 = 10;

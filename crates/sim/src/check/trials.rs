@@ -7,11 +7,10 @@ use std::time::Duration;
 
 use raddle_launch::{Ending, Supervisor};
 use raddle_mpi_check::{Finding, Schedule, Settings, Trial};
-use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use serde::{Deserialize, Serialize};
 
-use super::input::Input;
+use crate::input::{Input, unnamed_file};
 use crate::{Simulation, keep};
 
 const BAD_INPUT: i32 = 2;
@@ -30,10 +29,6 @@ pub(super) struct Trials<'a> {
     pub(super) is_explored: bool,
     pub(super) assumes_buffering: bool,
     pub(super) warn: &'a dyn Fn(String),
-}
-
-pub(super) fn unnamed_file() -> io::Result<File> {
-    Ok(memfd_create("raddle-check", MemfdFlags::CLOEXEC)?.into())
 }
 
 fn write_line(mut file: &File, line: &Line) {

@@ -1,6 +1,7 @@
 //! Turning events into strands. A strand is added when it ends, after all that it follows.
 
 mod events;
+mod sharing;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -96,6 +97,8 @@ pub(crate) struct Builder {
     threads: Vec<Thread>,
     regions: HashMap<Id, Region>,
     site_numbers: HashMap<Site, u32>,
+    /// So many of the first tasks are chunks of loops.
+    chunks: u32,
 }
 
 /// Collects the predecessors of the newest task, and the joins among them.
@@ -192,6 +195,7 @@ impl Builder {
             threads: (0..threads).map(|_| Thread::default()).collect(),
             regions: HashMap::new(),
             site_numbers: HashMap::new(),
+            chunks: 0,
         }
     }
 

@@ -1,4 +1,4 @@
-//! Giving every run of an exploration the same standard input.
+//! Giving each of many runs the same standard input.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Seek, SeekFrom, Write};
@@ -6,8 +6,9 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::{FileExt, FileTypeExt};
 
 use raddle_launch::Supervisor;
+use rustix::fs::{MemfdFlags, memfd_create};
 
-pub(super) enum Input {
+pub(crate) enum Input {
     AsItIs,
     /// Only the first run reads it.
     Terminal,
@@ -21,10 +22,10 @@ pub(super) enum Input {
 }
 
 /// What a run reads instead, and the child that writes that.
-pub(super) type Feed = (Option<OwnedFd>, Option<i32>);
+pub(crate) type Feed = (Option<OwnedFd>, Option<i32>);
 
 impl Input {
-    pub(super) fn for_many_runs() -> io::Result<Self> {
+    pub(crate) fn for_many_runs() -> io::Result<Self> {
         let Ok(mut file) = io::stdin().as_fd().try_clone_to_owned().map(File::from) else {
             return Ok(Self::AsItIs);
         };
@@ -32,13 +33,13 @@ impl Input {
         Ok(match file.stream_position() {
             _ if file.is_terminal() => Self::Terminal,
             _ if kind.is_fifo() || kind.is_socket() => {
-                Self::Stream { stream: file, spool: super::trials::unnamed_file()? }
+                Self::Stream { stream: file, spool: unnamed_file()? }
             }
             start => Self::File(file, start.unwrap_or(0)),
         })
     }
 
-    pub(super) fn feed(&mut self, supervisor: &Supervisor, is_first: bool) -> io::Result<Feed> {
+    pub(crate) fn feed(&mut self, supervisor: &Supervisor, is_first: bool) -> io::Result<Feed> {
         match self {
             Self::Terminal if !is_first => {
                 return Ok((Some(File::open("/dev/null")?.into()), None));
@@ -72,4 +73,8 @@ fn copy_through(stream: &mut File, spool: &File, mut pipe: impl Write) -> io::Re
         pipe.write_all(&piece[..length])?;
         position += length as u64;
     }
+}
+
+pub(crate) fn unnamed_file() -> io::Result<File> {
+    Ok(memfd_create("raddle-run", MemfdFlags::CLOEXEC)?.into())
 }

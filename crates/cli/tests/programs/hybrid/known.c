@@ -1,0 +1,118 @@
+/* Regions whose time on N cores is known. For each, it prints a name, the time that it saw and the right one. */
+#define _GNU_SOURCE
+#include <omp.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+static const double UNIT = 4e-3;
+static int threads;
+
+/* By a system call, which the simulator leaves alone. */
+static double cpu_time(void) {
+    struct timespec now;
+    syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec + now.tv_nsec * 1e-9;
+}
+
+static void work(double units) {
+    for (double end = cpu_time() + units * UNIT; cpu_time() < end;) {}
+}
+
+static double serial_share(void) {
+    work(3);
+#pragma omp parallel for
+    for (int i = 0; i < threads; i++) work(1);
+    return 4;
+}
+
+static double imbalance(void) {
+#pragma omp parallel
+    {
+        work(omp_get_thread_num() == 1 ? 5 : 0.5);
+#pragma omp barrier
+        work(omp_get_thread_num() == 0 ? 3 : 0.5);
+    }
+    return 8;
+}
+
+static double dynamic_loop(void) {
+#pragma omp parallel for schedule(dynamic)
+    for (int i = 0; i <= 8 * threads; i++) work(i == 8 * threads ? 3 : 0.25);
+    return 5;
+}
+
+static double critical(void) {
+#pragma omp parallel
+    {
+        work(1);
+#pragma omp critical
+        work(0.5);
+    }
+    return 1 + 0.5 * threads;
+}
+
+static double own_locks(void) {
+#pragma omp parallel
+    {
+        omp_lock_t lock;
+        omp_init_lock(&lock);
+        omp_set_lock(&lock);
+        work(2);
+        omp_unset_lock(&lock);
+    }
+    return 2;
+}
+
+static double tasks(void) {
+    static int link;
+#pragma omp parallel
+#pragma omp single
+    {
+        for (int i = 0; i < 2 * threads; i++) {
+#pragma omp task
+            work(1);
+        }
+#pragma omp taskwait
+        for (int i = 0; i < 6; i++) {
+#pragma omp task depend(inout : link)
+            work(1 + link);
+        }
+    }
+    return 8;
+}
+
+static double nested(void) {
+    omp_set_max_active_levels(2);
+#pragma omp parallel num_threads(2)
+#pragma omp parallel num_threads(threads)
+    work(1.5);
+    return 3;
+}
+
+static double sleeps(void) {
+#pragma omp parallel for schedule(dynamic)
+    for (int i = 0; i < 3 * threads; i++) usleep(UNIT * 1e6);
+    return 3;
+}
+
+#define CASE(name) {#name, name}
+
+int main(int count, char **wanted) {
+    const struct {
+        const char *name;
+        double (*run)(void);
+    } cases[] = {CASE(serial_share), CASE(imbalance), CASE(dynamic_loop), CASE(critical),
+                 CASE(own_locks),    CASE(tasks),     CASE(sleeps),       CASE(nested)};
+#pragma omp parallel
+#pragma omp single
+    threads = omp_get_num_threads();
+    printf("threads %d %d\n", threads, omp_get_num_procs());
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        if (count > 1 && strcmp(wanted[1], cases[i].name)) continue;
+        double start = omp_get_wtime(), units = cases[i].run();
+        printf("%s %.6f %.6f\n", cases[i].name, omp_get_wtime() - start, units * UNIT);
+    }
+}
