@@ -3,6 +3,7 @@
 //! A rank runs until it makes a call, which is a list of words, and goes on when it gets a [`Reply`].
 //! One that runs on the engine's thread does so by switching stacks. Any other uses its [`Mailbox`].
 
+pub mod clocks;
 mod host;
 mod mailbox;
 pub mod teams;

@@ -18,6 +18,7 @@ use std::time::Duration;
 
 use rustix::thread::futex::{self, Flags, Timespec};
 
+use crate::clocks::{UNBROKEN, nanoseconds, wall};
 use crate::teams::Ledger;
 use crate::{Call, Reply};
 
@@ -142,7 +143,7 @@ impl Mailbox {
         let reply = self.take_reply();
         if self.is_timed.load(Relaxed) {
             self.started[1].store(nanoseconds(libc::CLOCK_PROCESS_CPUTIME_ID), Relaxed);
-            self.started[0].store(nanoseconds(libc::CLOCK_MONOTONIC), Release);
+            self.started[0].store(wall(), Release);
         }
         reply
     }
@@ -167,10 +168,12 @@ impl Mailbox {
     fn computed_so_far(&self, cpu_clock: libc::clockid_t) -> u64 {
         match self.started[0].load(Acquire) {
             0 => 0,
-            start => {
-                let wall = nanoseconds(libc::CLOCK_MONOTONIC).saturating_sub(start);
-                wall.min(nanoseconds(cpu_clock).saturating_sub(self.started[1].load(Relaxed)))
-            }
+            start => match wall().saturating_sub(start) {
+                short @ ..UNBROKEN => short,
+                long => {
+                    long.min(nanoseconds(cpu_clock).saturating_sub(self.started[1].load(Relaxed)))
+                }
+            },
         }
     }
 
@@ -215,12 +218,4 @@ impl Mailbox {
         let failure = unsafe { libc::clock_getcpuclockid(self.process.load(Relaxed), &mut clock) };
         if failure == 0 { self.computed_so_far(clock) as f64 * 1e-9 } else { 0.0 }
     }
-}
-
-/// By a system call, since a rank's `clock_gettime` is simulated. A process's own clocks never fail.
-fn nanoseconds(clock: libc::clockid_t) -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: it writes only `time`.
-    unsafe { libc::syscall(libc::SYS_clock_gettime, clock, &raw mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }

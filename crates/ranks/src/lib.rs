@@ -75,6 +75,8 @@ impl Ranks {
         reason_to_isolate: Option<String>,
         progress: Progress,
     ) -> io::Result<Self> {
+        // A rank's process may read this clock where it cannot allocate.
+        raddle_rank_link::clocks::wall();
         let (processes, mailboxes_path) = Processes::new(count)?;
         let added = [
             (raddle_rank_link::MAILBOXES_VARIABLE, mailboxes_path),

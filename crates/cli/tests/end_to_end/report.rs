@@ -11,15 +11,21 @@ use crate::support::*;
 
 const CHROMIUM: &str = "chromium";
 /// A command, and words that each form of its report has.
-const RESULTS: [(&str, &str); 4] =
-    [("stat", "Imbalance"), ("graph", "Critical path"), ("sim", "Waiting"), ("check", "deadlock")];
+const RESULTS: [(&str, &str); 5] = [
+    ("stat", "Imbalance"),
+    ("graph", "Critical path"),
+    ("sim", "Waiting"),
+    ("check", "deadlock"),
+    ("sweep", "Efficiency"),
+];
 
 /// Each command's result as NAME.json, and what it said as NAME.txt.
 static SAVED: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("saved-results");
     fs::create_dir_all(&folder).unwrap();
     let (ranks, graphs, threads) = (ranks(MPIS[0].0), with_tasks(GCC, "graphs.c"), threads(GCC));
-    let runs: [(&str, &[&str]); 5] = [
+    let runs: [(&str, &[&str]); 6] = [
+        ("sweep", &["sim", "-n", "1", "--threads", "2,4", "--repeat", "1", &threads, "imbalance"]),
         ("stat", &["stat", &threads, "odd_name"]),
         ("other", &["stat", &threads, "imbalance"]),
         ("graph", &["graph", &graphs, "odd_name"]),
@@ -50,7 +56,8 @@ fn text_is_what_the_run_said() {
     for (name, words) in RESULTS {
         let text = report(&[&format!("{name}.json")]).succeeds().stdout;
         assert!(text.contains(words) && !text.contains('\x1b'), "{text}");
-        assert_eq!(text, fs::read_to_string(SAVED.join(format!("{name}.txt"))).unwrap());
+        let said = fs::read_to_string(SAVED.join(format!("{name}.txt"))).unwrap();
+        assert_eq!(text, said.rsplit_once("run 1 of 1\n").map_or(&*said, |parts| parts.1));
     }
 }
 
@@ -130,7 +137,8 @@ pub fn browsed(page: &Path) -> String {
 fn pages_show_in_a_browser_with_names_as_text() {
     require!(GCC, MPIS[0].0, CHROMIUM);
     let folder = scratch();
-    let pages: [(&[&str], &[&str], usize); 5] = [
+    let pages: [(&[&str], &[&str], usize); 6] = [
+        (&["sweep.json"], &["<h2>Efficiency</h2>", "<td>1 x 4</td>"], 2),
         (
             &["stat.json"],
             &[

@@ -200,15 +200,18 @@ extern "C" fn sync_region_wait(kind: c_int, endpoint: c_int) {
         (_, ompt::BEGIN) => thread.enter(true),
         (wait, _) => {
             thread.leave();
+            if kind == ompt::SYNC_REGION_END {
+                return thread.stop();
+            }
             match wait {
-                Some(Wait::Barrier) if kind != ompt::SYNC_REGION_END => {
+                Some(Wait::Barrier) => {
                     if let Some(seat) = thread.seat() {
                         seat.barriers += 1;
                         seat.locks.clear();
                         seat.team.pass_barrier(seat.barriers);
                     }
                 }
-                Some(Wait::Barrier) | None => {}
+                None => {}
                 Some(wait) => thread
                     .write(|_, part| Some(Step::Task(Event::WaitEnd { time: part.time(), wait }))),
             }

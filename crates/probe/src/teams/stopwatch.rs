@@ -3,21 +3,7 @@
 use std::sync::OnceLock;
 
 use raddle_counters::Meter;
-use rustix::time::{ClockId, clock_gettime};
-
-/// The kernel cannot run another thread and come back within so many nanoseconds. So for shorter laps the wall clock
-/// will do, which needs no system call.
-const UNBROKEN: u64 = 1500;
-
-/// It bypasses the C library, whose clocks are simulated.
-fn nanoseconds(clock: ClockId) -> u64 {
-    let time = clock_gettime(clock);
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
-
-fn wall() -> u64 {
-    nanoseconds(ClockId::Monotonic)
-}
+use raddle_rank_link::clocks::{UNBROKEN, nanoseconds, wall};
 
 /// What a reading adds to each lap.
 fn reading_cost() -> u64 {
@@ -39,7 +25,12 @@ pub(super) struct Stopwatch {
 
 impl Stopwatch {
     pub(super) fn new(meter: Option<Meter>) -> Self {
-        Self { cost: reading_cost(), meter, cpu: nanoseconds(ClockId::ThreadCPUTime), wall: wall() }
+        Self {
+            cost: reading_cost(),
+            meter,
+            cpu: nanoseconds(libc::CLOCK_THREAD_CPUTIME_ID),
+            wall: wall(),
+        }
     }
 
     /// The CPU seconds and the bytes of memory traffic since the last lap.
@@ -50,7 +41,7 @@ impl Stopwatch {
             (self.wall, self.cpu) = (now, self.cpu + spent);
         } else {
             bytes = self.meter.as_mut().map_or(0.0, Meter::lap);
-            let cpu = nanoseconds(ClockId::ThreadCPUTime);
+            let cpu = nanoseconds(libc::CLOCK_THREAD_CPUTIME_ID);
             spent = spent.min(cpu.saturating_sub(self.cpu));
             (self.wall, self.cpu) = (wall(), cpu);
         }

@@ -121,6 +121,11 @@ impl Thread {
         self.is_waiting = self.suspended.pop().unwrap_or(false);
     }
 
+    /// What is left of its present state is the runtime's time.
+    pub(super) fn stop(&mut self) {
+        self.is_waiting = true;
+    }
+
     /// Its seat, unless it is in a team of one there.
     pub(super) fn seat(&mut self) -> Option<&mut Seat> {
         self.seats.last_mut().filter(|seat| seat.solos == 0)

@@ -4,6 +4,7 @@ mod endings;
 mod hosting;
 mod interfaces;
 mod semantics;
+mod teams;
 mod time;
 mod traces;
 

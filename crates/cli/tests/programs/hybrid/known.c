@@ -87,9 +87,18 @@ static double tasks(void) {
 static double nested(void) {
     omp_set_max_active_levels(2);
 #pragma omp parallel num_threads(2)
-#pragma omp parallel num_threads(threads)
-    work(1.5);
-    return 3;
+    {
+        work(omp_get_thread_num() * 8);
+#pragma omp parallel num_threads(4)
+        work(2);
+    }
+    return 10;
+}
+
+static double too_many_threads(void) {
+#pragma omp parallel num_threads(2 * threads)
+    work(1);
+    return 2;
 }
 
 static double sleeps(void) {
@@ -105,7 +114,10 @@ int main(int count, char **wanted) {
         const char *name;
         double (*run)(void);
     } cases[] = {CASE(serial_share), CASE(imbalance), CASE(dynamic_loop), CASE(critical),
-                 CASE(own_locks),    CASE(tasks),     CASE(sleeps),       CASE(nested)};
+                 CASE(own_locks),    CASE(tasks),     CASE(sleeps),       CASE(nested),
+                 CASE(too_many_threads)};
+#pragma omp parallel num_threads(2 * omp_get_max_threads())
+    work(0);
 #pragma omp parallel
 #pragma omp single
     threads = omp_get_num_threads();
