@@ -51,11 +51,16 @@ test-aarch64:
 	@$(PACKAGES) $(CROSS_TOOLS)
 	scripts/test-aarch64
 
-bench: bench-openmp bench-sim bench-check bench-kernels bench-stat bench-tasks bench-topology
+bench: bench-openmp bench-sim bench-check bench-kernels bench-prediction bench-stat bench-tasks bench-topology
 
 bench-sim: build
 	@$(PACKAGES) mpich libmpich-dev libsimgrid-dev python3
 	python3 benches/sim.py --raddle $(RADDLE)
+
+# HYBRID names a folder of prebuilt programs; see benches/prediction.py.
+bench-prediction: build
+	@$(PACKAGES) mpich libmpich-dev python3
+	python3 benches/prediction.py --raddle $(RADDLE) $(if $(HYBRID),--programs '$(HYBRID)')
 
 bench-kernels: build
 	@$(PACKAGES) likwid python3

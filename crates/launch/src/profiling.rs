@@ -107,13 +107,13 @@ impl Profiling {
             return;
         }
         let seen = self.processes.entry(census.process).or_default();
-        let is_later = census.tick > seen.last_tick;
         seen.last_tick = seen.last_tick.max(census.tick);
         for thread in census.threads {
             let (id, cpu) = (thread.id, CpuSet::single(thread.last_cpu));
             let entry = match seen.threads.remove(&id) {
                 Some((earlier, cpus)) => {
-                    (if is_later { thread } else { earlier }, CpuSet::union_of([&cpus, &cpu]))
+                    let is_later = thread.running_seconds >= earlier.running_seconds;
+ (if is_later { thread } else { earlier }, CpuSet::union_of([&cpus, &cpu]))
                 }
                 None => (thread, cpu),
             };
@@ -174,7 +174,7 @@ impl Profiling {
                         .push(tally);
                 }),
                 Some(1) => Census::read(&entry.path()).into_iter().for_each(|census| {
-                    exits.insert(census.process, census.tick);
+                    exits.extend((census.tick > 0).then_some((census.process, census.tick)));
                     self.enter(census);
                 }),
                 _ => notes.extend(fs::read_to_string(entry.path())),

@@ -64,7 +64,7 @@ impl Sweep {
                 is_best: best.is_some_and(|best| std::ptr::eq(best, sim)),
             }
         };
-        let mut assumptions = Vec::new();
+        let mut assumptions = vec!["The program does the same work at each size".to_owned()];
         for assumption in sims().flat_map(|sim| &sim.assumptions) {
             assumptions.extend((!assumptions.contains(assumption)).then(|| assumption.clone()));
         }

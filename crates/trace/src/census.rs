@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Serialize, Deserialize)]
 pub struct Census {
     pub process: u32,
+    /// Zero if it is not of the whole process.
     pub tick: u64,
     pub threads: Vec<Thread>,
 }
@@ -66,6 +67,11 @@ impl Census {
             fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten(),
         );
         Self { process, tick, threads: entries.filter_map(|entry| thread(&entry.path())).collect() }
+    }
+
+    /// For a thread that ends before its process.
+    pub fn of_one(process: u32, id: u32) -> Self {
+        Self { process, tick: 0, threads: thread(format!("/proc/{process}/task/{id}").as_ref()).into_iter().collect() }
     }
 
     pub fn write(&self, path: &Path) -> std::io::Result<()> {

@@ -118,6 +118,10 @@ extern "C" fn end_thread() {
         // SAFETY: `begin_thread` leaked this box.
         let mut recorder = *unsafe { Box::from_raw(recorder) };
         recorder.end();
+        // SAFETY: it takes no arguments.
+        let (process, id) = (std::process::id(), unsafe { libc::syscall(libc::SYS_gettid) } as u32);
+        let path = FOLDER.get().map(|folder| folder.join(format!("{}{process}-{id}", PREFIXES[1])));
+        let _ = path.map(|path| Census::of_one(process, id).write(&path));
         SPARE
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
