@@ -133,10 +133,11 @@ impl Player<'_> {
 
     async fn send(&self, destination: u32, tag: i32, bytes: u64, waits: bool) -> Result<u32> {
         let rank = self.rank;
-        rank.pay_for_send(Mode::Standard, bytes, waits);
+        rank.pay_for_send(destination, Mode::Standard, bytes, waits);
         rank.catch_up().await;
         let number = self.request(Role::Send(Mode::Standard), destination as i32, tag);
-        let request = (!rank.traffic().detaches(Mode::Standard, bytes)).then_some(number);
+        let path = rank.traffic().path(rank.id, destination);
+        let request = (!rank.traffic().detaches(path, Mode::Standard, bytes)).then_some(number);
         if request.is_none() {
             rank.traffic().complete(number);
         }

@@ -17,7 +17,7 @@ mod transfers;
 
 use std::collections::VecDeque;
 
-use raddle_platform::{Fabric, HostId, Model};
+use raddle_platform::{Fabric, HostId, Model, Path};
 
 use routes::Routes;
 use sharing::Sharing;
@@ -118,12 +118,13 @@ impl<F: Fabric> Network<F> {
         let bundle = self.routes.acquire(from, to, &self.fabric, &self.model, &mut self.sharing)?;
         let route = self.routes.get(bundle);
         let bytes = bytes.saturating_add(self.model.envelope_bytes);
-        let start = self.now + route.latency * self.model.latency_factor.at(bytes);
+        let costs = self.model.on(Path::between(from, to));
+        let start = self.now + route.latency * costs.latency_factor.at(bytes);
         let timer = if bytes == 0 || route.is_unlimited {
             self.routes.release(bundle, 1);
             Timer::Arrive { token }
         } else {
-            let work = bytes as f64 / (self.model.bandwidth_factor.at(bytes) * route.weight);
+            let work = bytes as f64 / (costs.bandwidth_factor.at(bytes) * route.weight);
             Timer::Start { bundle, work, token }
         };
         self.timers.push(start, timer);

@@ -18,7 +18,8 @@ mod unmodelled;
 mod zones;
 
 pub use load::{Cluster, Request, load};
-pub use model::{BySize, Model, Overhead};
+pub use model::{BySize, Costs, Model, Overhead, Path};
+pub use native::{INSIDE_TOTAL_BANDWIDTH, check_toml, cores_of};
 pub use platform::Platform;
 pub use shipped::shipped;
 pub use units::{parse_size, parse_speed};

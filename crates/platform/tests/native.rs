@@ -3,6 +3,7 @@
 mod common;
 
 use common::{Run, bandwidths, route};
+use raddle_platform::Path;
 use raddle_platform::{Fabric, Request, load, shipped};
 
 fn toml(nodes: &str, network: &str) -> String {
@@ -33,7 +34,13 @@ fn the_default_grows_with_the_run_and_has_no_tcp() {
     assert_eq!((cluster.hosts[63], cluster.hosts[64]), (0, 1));
     let model = cluster.model;
     assert_eq!((model.tcp_gamma, model.weight_s, model.cross_traffic), (None, None, 0.0));
-    assert_eq!((model.latency_factor.at(16_384), model.latency_factor.at(16_385)), (1.0, 3.0));
+    assert_eq!(
+        (
+            model.on(Path::Network).latency_factor.at(16_384),
+            model.on(Path::Network).latency_factor.at(16_385)
+        ),
+        (1.0, 3.0)
+    );
 }
 
 #[test]
@@ -89,10 +96,19 @@ fn a_range_of_sizes_keeps_what_it_does_not_set() {
         [[model.sizes]]\nlatency_factor = 2\nsend_overhead = '1 us'
         [[model.sizes]]\nfrom = 100\nbandwidth_factor = 0.5\nsend_overhead_per_byte = '1 ns'";
     let model = Run::on(toml("", model)).quiet().model;
-    assert_eq!((model.eager_below, model.detached_below), (1025, 1025));
-    assert_eq!([99, 100].map(|size| model.bandwidth_factor.at(size)), [0.95, 0.5]);
-    assert_eq!([0, 1 << 20].map(|size| model.latency_factor.at(size)), [2.0, 2.0]);
-    let overhead = model.isend_overhead.at(100);
+    assert_eq!(
+        (model.on(Path::Network).eager_below, model.on(Path::Network).detached_below),
+        (1025, 1025)
+    );
+    assert_eq!(
+        [99, 100].map(|size| model.on(Path::Network).bandwidth_factor.at(size)),
+        [0.95, 0.5]
+    );
+    assert_eq!(
+        [0, 1 << 20].map(|size| model.on(Path::Network).latency_factor.at(size)),
+        [2.0, 2.0]
+    );
+    let overhead = model.on(Path::Network).isend_overhead.at(100);
     assert_eq!((overhead.seconds, overhead.seconds_per_byte), (1e-6, 1e-9));
 }
 

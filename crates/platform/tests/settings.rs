@@ -3,6 +3,7 @@
 mod common;
 
 use common::{Run, bandwidths, cluster_xml, xml};
+use raddle_platform::Path;
 
 fn run() -> Run {
     Run::on(cluster_xml(2, ""))
@@ -20,20 +21,29 @@ fn configured(props: &[(&str, &str)]) -> Run {
 fn a_factor_holds_above_its_size() {
     let model = run().quiet().model;
     assert_eq!(
-        [0, 1, 257, 258].map(|size| model.latency_factor.at(size)),
+        [0, 1, 257, 258].map(|size| model.on(Path::Network).latency_factor.at(size)),
         [1.0, 2.01467, 2.01467, 1.95341]
     );
-    assert_eq!([65_472, 65_473].map(|size| model.bandwidth_factor.at(size)), [0.697866, 0.940694]);
+    assert_eq!(
+        [65_472, 65_473].map(|size| model.on(Path::Network).bandwidth_factor.at(size)),
+        [0.697866, 0.940694]
+    );
     let model = run().set("smpi/lat-factor:100:3;10:2").quiet().model;
-    assert_eq!([10, 11, 100, 101].map(|size| model.latency_factor.at(size)), [1.0, 2.0, 2.0, 3.0]);
+    assert_eq!(
+        [10, 11, 100, 101].map(|size| model.on(Path::Network).latency_factor.at(size)),
+        [1.0, 2.0, 2.0, 3.0]
+    );
 }
 
 #[test]
 fn the_first_overhead_also_holds_below_its_size() {
     let model = run().set("smpi/os:100:3:0;10:1us:1e-9").set("smpi/or:0:0:0:0:0").quiet().model;
-    assert_eq!([0, 100, 101].map(|size| model.send_overhead.at(size).seconds), [1e-6, 1e-6, 3.0]);
-    assert_eq!(model.send_overhead.at(0).seconds_per_byte, 1e-9);
-    assert_eq!(model.isend_overhead.at(0).seconds, 0.0);
+    assert_eq!(
+        [0, 100, 101].map(|size| model.on(Path::Network).send_overhead.at(size).seconds),
+        [1e-6, 1e-6, 3.0]
+    );
+    assert_eq!(model.on(Path::Network).send_overhead.at(0).seconds_per_byte, 1e-9);
+    assert_eq!(model.on(Path::Network).isend_overhead.at(0).seconds, 0.0);
 }
 
 #[test]
@@ -43,7 +53,13 @@ fn a_model_is_chosen_before_its_parameters_are_set() {
         .set("network/TCP_gamma:0")
         .quiet()
         .model;
-    assert_eq!((model.latency_factor.at(9), model.bandwidth_factor.at(9)), (13.01, 0.5));
+    assert_eq!(
+        (
+            model.on(Path::Network).latency_factor.at(9),
+            model.on(Path::Network).bandwidth_factor.at(9)
+        ),
+        (13.01, 0.5)
+    );
     assert_eq!((model.weight_s, model.tcp_gamma), (Some(20537.0), None));
     let (cluster, warning) = run().set("network/latency-factor:1").warning();
     assert!(warning.contains("smpi/lat-factor"));

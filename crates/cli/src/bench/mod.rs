@@ -1,6 +1,7 @@
 //! `raddle bench`.
 
 mod characterise;
+mod network;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -63,6 +64,8 @@ pub struct Options {
 
 #[derive(clap::Subcommand)]
 enum Action {
+    /// Under mpiexec or srun: time messages through the site's MPI, and fit a platform to them
+    Network(network::Options),
     /// The child of a characterisation
     #[command(hide = true)]
     TimeRuntime { library: PathBuf, seconds: f64, teams: Vec<u32> },
@@ -82,6 +85,9 @@ fn most_threads() -> usize {
 
 impl Options {
     pub fn execute(self) -> Outcome {
+        if let Some(Action::Network(options)) = &self.action {
+            return options.execute();
+        }
         if let Some(Action::TimeRuntime { library, seconds, teams }) = &self.action {
             let lines = openmp::serve(library, *seconds, teams).map_err(Error::Input)?;
             return print(|out| out.write_all(lines.as_bytes())).map(|()| SUCCESS);

@@ -62,7 +62,7 @@ impl Rank {
                 (sent.map_or(0, |sent| sent.bytes), fetched.map(|_| remote.bytes));
             if target != window.comm.rank {
                 self.note_progress();
-                self.pay_for_send(Mode::Standard, bytes, false);
+                self.pay_for_send(window.comm.member(target), Mode::Standard, bytes, false);
                 self.catch_up().await;
                 window.transfer(self, target, bytes, answer, request.map(|request| request.0))?;
                 self.respect_backlog().await;

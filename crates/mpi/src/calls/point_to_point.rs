@@ -99,25 +99,29 @@ impl Rank {
 
     #[inline]
     pub(crate) fn pay_for_receive(&self, status: Status) {
-        if status.was_detached {
-            self.pay(&self.world.model.receive_overhead, status.bytes);
+        if let Some(path) = status.detached_on {
+            self.pay(&self.world.model.on(path).receive_overhead, status.bytes);
         }
     }
 
     #[inline]
     pub(crate) fn pay(&self, overhead: &BySize<Overhead>, bytes: u64) {
-        let Overhead { seconds, seconds_per_byte } = overhead.at(bytes);
-        self.spend_on_transfer(seconds + seconds_per_byte * bytes as f64);
+        self.spend_on_transfer(overhead.at(bytes).of(bytes));
     }
 
     /// The time that the sender spends before a message leaves, as SimGrid counts it.
     #[inline]
-    pub(crate) fn pay_for_send(&self, mode: Mode, bytes: u64, is_blocking: bool) {
-        let model = &self.world.model;
+    pub(crate) fn pay_for_send(&self, destination: u32, mode: Mode, bytes: u64, is_blocking: bool) {
+        let costs = self.world.model.on(self.traffic().path(self.id, destination));
+        if let Some(overhead) = &costs.exchange_overhead
+            && self.traffic().is_exchanging(self.id)
+        {
+            self.pay(overhead, bytes);
+        }
         if !is_blocking {
-            self.pay(&model.isend_overhead, bytes);
-        } else if mode != Mode::Standard || bytes < model.detached_below {
-            self.pay(&model.send_overhead, bytes);
+            self.pay(&costs.isend_overhead, bytes);
+        } else if mode != Mode::Standard || bytes < costs.detached_below {
+            self.pay(&costs.send_overhead, bytes);
         }
     }
 
@@ -129,13 +133,16 @@ impl Rank {
     /// A request must be paid for, and then activated once the rank has caught up.
     #[inline(always)]
     fn pay_for(&self, number: u32, is_blocking: bool) -> Park {
-        let (role, peer, bytes) = {
-            let request = &self.traffic().requests[number];
-            (request.role, request.peer, request.buffer.bytes)
+        let send = match &self.traffic().requests[number] {
+            Request { role: Role::Send(mode), comm: Some(comm), peer, buffer, .. }
+                if *peer != PROC_NULL =>
+            {
+                Some((comm.member(*peer as u32), *mode, buffer.bytes))
+            }
+            _ => None,
         };
-        match role {
-            Role::Send(mode) if peer != PROC_NULL => self.pay_for_send(mode, bytes, is_blocking),
-            _ => {}
+        if let Some((destination, mode, bytes)) = send {
+            self.pay_for_send(destination, mode, bytes, is_blocking);
         }
         self.catch_up()
     }
@@ -204,8 +211,8 @@ impl Rank {
             buffer: &buffer,
         });
         let is_buffered = self.gets_buffering().filter(|_| mode == Mode::Standard);
-        let request =
-            (!is_buffered.unwrap_or(traffic.detaches(mode, buffer.bytes))).then_some(number);
+        let detaches = traffic.detaches(traffic.path(self.id, destination), mode, buffer.bytes);
+        let request = (!is_buffered.unwrap_or(detaches)).then_some(number);
         if request.is_none() {
             traffic.complete(number);
         }

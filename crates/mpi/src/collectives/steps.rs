@@ -105,8 +105,8 @@ impl<'a> Steps<'a> {
 
     /// A send must be paid for first.
     #[inline(always)]
-    fn pay(&self, bytes: u64) -> Park {
-        self.rank.pay_for_send(Mode::Standard, bytes, true);
+    fn pay(&self, to: u32, bytes: u64) -> Park {
+        self.rank.pay_for_send(self.member(to), Mode::Standard, bytes, true);
         self.rank.catch_up()
     }
 
@@ -114,7 +114,8 @@ impl<'a> Steps<'a> {
     #[inline(always)]
     fn post_send(&self, to: u32, bytes: u64, buffer: Option<&Buffer>) -> Result<Option<u32>> {
         let mut traffic = self.rank.traffic();
-        let request = (!traffic.detaches(Mode::Standard, bytes)).then(|| {
+        let path = traffic.path(self.rank.id, self.member(to));
+        let request = (!traffic.detaches(path, Mode::Standard, bytes)).then(|| {
             let buffer = buffer.cloned().unwrap_or_default();
             traffic.requests.insert(self.request(Role::Send(Mode::Standard), to, buffer))
         });
@@ -183,7 +184,7 @@ impl<'a> Steps<'a> {
             .map(|(from, buffer)| self.post_receive(from as u32, buffer));
         let mut requests = posted.collect::<Result<Vec<_>>>()?;
         for (to, buffer) in sends.into_iter().filter(is_real) {
-            self.pay(buffer.bytes).await;
+            self.pay(to as u32, buffer.bytes).await;
             requests.extend(self.post_send(to as u32, buffer.bytes, Some(&buffer))?);
         }
         let Some((buffer, Status { source, bytes, letter, .. })) =
@@ -210,7 +211,7 @@ impl<'a> Steps<'a> {
         let mut requests =
             [from.map(|from| self.post_receive(from, Buffer::default())).transpose()?, None];
         if let Some((to, bytes)) = send {
-            self.pay(bytes).await;
+            self.pay(to, bytes).await;
             requests[1] = self.post_send(to, bytes, None)?;
             self.rank.respect_backlog().await;
         }
@@ -222,7 +223,7 @@ impl<'a> Steps<'a> {
 
     /// An empty message that nothing waits for.
     pub(crate) async fn signal(&self, to: u32) -> Result {
-        self.pay(0).await;
+        self.pay(to, 0).await;
         if let Some(request) = self.post_send(to, 0, None)? {
             self.rank.traffic().requests[request].is_freed = true;
         }
@@ -253,7 +254,7 @@ impl<'a> Steps<'a> {
             .map(|(from, _)| self.post_receive(from, Buffer::default()))
             .collect::<Result<Vec<_>>>()?;
         for (to, bytes) in sends.filter(is_needed) {
-            self.pay(bytes).await;
+            self.pay(to, bytes).await;
             requests.extend(self.post_send(to, bytes, None)?);
         }
         self.finish(requests, false).await;

@@ -4,6 +4,7 @@
 //! the network only decides when the two requests complete.
 
 use raddle_datatypes::Letter;
+use raddle_platform::Path;
 
 use super::{
     ARRIVAL, Block, Envelope, FIRST_BACKLOG_LIMIT, Mode, Request, Role, Stage, Status, Traffic,
@@ -57,6 +58,7 @@ pub(super) struct Message {
     destination: u32,
     envelope: Envelope,
     journey: Journey,
+    path: Path,
     is_hollow: bool,
     letter: Letter,
     bytes: u64,
@@ -73,7 +75,7 @@ impl Message {
             source,
             tag,
             is_cancelled: false,
-            was_detached: self.send.is_none(),
+            detached_on: self.send.is_none().then_some(self.path),
             letter: self.letter,
         }
     }
@@ -82,8 +84,9 @@ impl Message {
 impl Traffic {
     /// Whether the sender goes on without waiting for the receiver.
     #[inline]
-    pub(crate) fn detaches(&self, mode: Mode, bytes: u64) -> bool {
-        mode == Mode::Buffered || mode == Mode::Standard && bytes < self.detached_below
+    pub(crate) fn detaches(&self, path: Path, mode: Mode, bytes: u64) -> bool {
+        mode == Mode::Buffered
+            || mode == Mode::Standard && bytes < self.detached_below[path as usize]
     }
 
     #[inline]
@@ -92,6 +95,7 @@ impl Traffic {
         Outgoing { source, destination, envelope, data, request }: Outgoing,
     ) -> Result {
         let receive = self.endpoints[destination as usize].posted.take(envelope);
+        let path = self.path(source, destination);
         let is_hollow = matches!(data, Data::Hollow(_));
         let letter = if let Data::In(buffer) = data { buffer.letter() } else { Letter::UNKNOWN };
         if let Some(receive) = receive.filter(|_| !is_hollow) {
@@ -121,6 +125,7 @@ impl Traffic {
             destination,
             envelope,
             journey: Journey::NotBegun,
+            path,
             is_hollow,
             letter,
             bytes,
@@ -137,7 +142,11 @@ impl Traffic {
                 self.wake_probers(destination);
             }
         }
-        if receive.is_some() || bytes < self.eager_below { self.launch(number) } else { Ok(()) }
+        if receive.is_some() || bytes < self.eager_below[path as usize] {
+            self.launch(number)
+        } else {
+            Ok(())
+        }
     }
 
     /// Times a transfer whose data has moved already. A request of either is pending until all that it
@@ -158,6 +167,7 @@ impl Traffic {
             destination,
             envelope: Envelope::default(),
             journey: Journey::NotBegun,
+            path: self.path(source, destination),
             is_hollow: bytes == 0,
             letter: Letter::UNKNOWN,
             bytes,

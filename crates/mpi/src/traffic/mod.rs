@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
 use raddle_network::Network;
-use raddle_platform::{Cluster, HostId, Platform};
+use raddle_platform::{Cluster, HostId, Path, Platform};
 use raddle_rank_link::{Host, prefetch};
 
 use self::delivery::Message;
@@ -117,8 +117,9 @@ pub(crate) struct Traffic {
     probers: BTreeMap<u32, Vec<u32>>,
     /// Buffers of delivered messages, to use again.
     spare: Vec<Vec<u8>>,
-    eager_below: u64,
-    detached_below: u64,
+    /// By path.
+    eager_below: [u64; 2],
+    detached_below: [u64; 2],
     totals: (u64, u64),
 }
 
@@ -146,8 +147,8 @@ impl Traffic {
             probes: BTreeMap::new(),
             probers: BTreeMap::new(),
             spare: Vec::new(),
-            eager_below: cluster.model.eager_below,
-            detached_below: cluster.model.detached_below,
+            eager_below: cluster.model.costs.each_ref().map(|costs| costs.eager_below),
+            detached_below: cluster.model.costs.each_ref().map(|costs| costs.detached_below),
             totals: (0, 0),
         }
     }
@@ -164,6 +165,17 @@ impl Traffic {
 
     pub(crate) fn host_of(&self, rank: u32) -> HostId {
         self.endpoints[rank as usize].host
+    }
+
+    #[inline(always)]
+    pub(crate) fn path(&self, source: u32, destination: u32) -> Path {
+        Path::between(self.host_of(source), self.host_of(destination))
+    }
+
+    /// Whether it has a receive posted, or a message under way.
+    pub(crate) fn is_exchanging(&self, rank: u32) -> bool {
+        let endpoint = &self.endpoints[rank as usize];
+        endpoint.on_wire > 0 || !endpoint.posted.is_empty()
     }
 
     pub(crate) fn host_name(&self, rank: u32) -> String {

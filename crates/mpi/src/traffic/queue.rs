@@ -60,6 +60,10 @@ struct Index {
 }
 
 impl Queue {
+    pub(super) fn is_empty(&self) -> bool {
+        self.entries.len() == self.index.as_ref().map_or(0, |index| index.gone)
+    }
+
     #[inline]
     pub(super) fn push(&mut self, envelope: Envelope, item: u32) {
         if let Some(index) = &mut self.index {

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use raddle_datatypes::Letter;
 use raddle_mpi_table::constants::{ANY_SOURCE, ANY_TAG, PROC_NULL};
+use raddle_platform::Path;
 
 use super::{Block, Traffic};
 use crate::buffer::Buffer;
@@ -49,8 +50,8 @@ pub(crate) struct Status {
     pub(crate) source: i32,
     pub(crate) tag: i32,
     pub(crate) is_cancelled: bool,
-    /// Whether its sender went on without waiting, so that the receiver has the overhead of a copy.
-    pub(crate) was_detached: bool,
+    /// Its path, if its sender went on without waiting, so that the receiver has the overhead of a copy.
+    pub(crate) detached_on: Option<Path>,
     pub(crate) letter: Letter,
 }
 
@@ -60,7 +61,7 @@ impl Status {
         source: ANY_SOURCE,
         tag: ANY_TAG,
         is_cancelled: false,
-        was_detached: false,
+        detached_on: None,
         letter: Letter::UNKNOWN,
     };
     pub(crate) const FROM_NOBODY: Self = Self { source: PROC_NULL, ..Self::EMPTY };

@@ -22,8 +22,12 @@ fn message(to: HostId, bytes: u64) -> Message {
 #[test]
 fn the_factors_go_by_the_size_in_its_envelope() {
     let model = Model {
-        latency_factor: BySize(vec![(0, 1.0), (100, 3.0)]),
-        bandwidth_factor: BySize(vec![(0, 1.0), (100, 0.5)]),
+        costs: Costs {
+            latency_factor: BySize(vec![(0, 1.0), (100, 3.0)]),
+            bandwidth_factor: BySize(vec![(0, 1.0), (100, 0.5)]),
+            ..Costs::bare()
+        }
+        .on_both_paths(),
         envelope_bytes: 16,
         ..bare_model()
     };
@@ -39,7 +43,11 @@ fn a_flow_takes_what_a_slower_one_leaves() {
 
 #[test]
 fn shares_are_inverse_to_latency() {
-    let model = Model { weight_s: Some(0.0), latency_factor: BySize::always(0.0), ..bare_model() };
+    let model = Model {
+        weight_s: Some(0.0),
+        costs: Costs { latency_factor: BySize::always(0.0), ..Costs::bare() }.on_both_paths(),
+        ..bare_model()
+    };
     let fabric = fan(&[shared(8.0, 1.0), shared(100.0, 2.0)], &[&[0], &[0, 1]]);
     assert_close(&arrivals(&fabric, &model, &[message(1, 6), message(2, 10)]), &[1.0, 2.0]);
 }

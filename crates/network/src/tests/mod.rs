@@ -4,7 +4,7 @@ mod random;
 
 use std::collections::BTreeMap;
 
-use raddle_platform::{BySize, Fabric, HostId, Link, LinkId, Model, Overhead};
+use raddle_platform::{BySize, Costs, Fabric, HostId, Link, LinkId, Model};
 
 use crate::Network;
 
@@ -36,17 +36,11 @@ struct Message {
 /// Adds nothing to the latency and bandwidth of the links.
 fn bare_model() -> Model {
     Model {
-        latency_factor: BySize::always(1.0),
-        bandwidth_factor: BySize::always(1.0),
+        costs: Costs::bare().on_both_paths(),
         weight_s: None,
         tcp_gamma: None,
         cross_traffic: 0.0,
         envelope_bytes: 0,
-        eager_below: 0,
-        detached_below: 0,
-        send_overhead: BySize::always(Overhead::default()),
-        isend_overhead: BySize::always(Overhead::default()),
-        receive_overhead: BySize::always(Overhead::default()),
         clock_step: 0.0,
         test_step: 0.0,
         probe_step: 0.0,

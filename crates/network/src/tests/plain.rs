@@ -1,6 +1,6 @@
 //! The model by its definition: progressive filling from scratch after every event.
 
-use raddle_platform::Model;
+use raddle_platform::{Model, Path};
 
 use super::{Message, Table};
 
@@ -42,8 +42,10 @@ fn flow(fabric: &Table, model: &Model, index: usize, message: &Message) -> Flow 
     let bytes = message.bytes + model.envelope_bytes;
     Flow {
         message: index,
-        start: message.time + latency * model.latency_factor.at(bytes),
-        left: bytes as f64 / model.bandwidth_factor.at(bytes),
+        start: message.time
+            + latency * model.on(Path::between(message.from, message.to)).latency_factor.at(bytes),
+        left: bytes as f64
+            / model.on(Path::between(message.from, message.to)).bandwidth_factor.at(bytes),
         weight: 1.0 / penalty,
         most_rate,
         shares,

@@ -69,8 +69,14 @@ fn model() -> impl Strategy<Value = Model> {
     let weight_s = select(&[None, Some(0.0), Some(8775.0)]);
     (weight_s, select(&[None, Some(40.0), Some(4e6)]), select(&[0.0, 0.05]), select(&[0, 16]))
         .prop_map(|(weight_s, tcp_gamma, cross_traffic, envelope_bytes)| Model {
-            latency_factor: BySize(vec![(0, 2.0), (1500, 11.0)]),
-            bandwidth_factor: BySize(vec![(0, 0.8), (3000, 0.95)]),
+            costs: [
+                Costs {
+                    latency_factor: BySize(vec![(0, 2.0), (1500, 11.0)]),
+                    bandwidth_factor: BySize(vec![(0, 0.8), (3000, 0.95)]),
+                    ..Costs::bare()
+                },
+                Costs { bandwidth_factor: BySize::always(0.5), ..Costs::bare() },
+            ],
             weight_s,
             tcp_gamma,
             cross_traffic,

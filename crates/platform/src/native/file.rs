@@ -34,6 +34,15 @@ pub struct Nodes {
     pub latency: Option<Time>,
     pub bandwidth: Option<Bandwidth>,
     pub total_bandwidth: Option<Bandwidth>,
+    pub model: Option<NodeModel>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct NodeModel {
+    pub eager_limit: Option<Size>,
+    #[serde(default)]
+    pub sizes: Vec<Spanned<Range>>,
 }
 
 #[derive(Deserialize)]
@@ -99,12 +108,12 @@ pub struct Model {
     pub test_step: Option<Time>,
     pub probe_step: Option<Time>,
     #[serde(default)]
-    pub sizes: Vec<Spanned<Costs>>,
+    pub sizes: Vec<Spanned<Range>>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table")]
-pub struct Costs {
+pub struct Range {
     pub from: Option<Size>,
     pub latency_factor: Option<Factor>,
     pub bandwidth_factor: Option<Factor>,
@@ -112,6 +121,8 @@ pub struct Costs {
     pub send_overhead_per_byte: Option<Time>,
     pub receive_overhead: Option<Time>,
     pub receive_overhead_per_byte: Option<Time>,
+    pub exchange_overhead: Option<Time>,
+    pub exchange_overhead_per_byte: Option<Time>,
 }
 
 pub type Count = NonZeroU32;

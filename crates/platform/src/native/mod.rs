@@ -26,7 +26,7 @@ const NODE_PREFIX: &str = "node";
 const INSIDE_LATENCY: f64 = 200e-9;
 /// What one core copies through shared memory, and what the cores of a node copy together.
 const INSIDE_BANDWIDTH: f64 = 12e9;
-const INSIDE_TOTAL_BANDWIDTH: f64 = 150e9;
+pub const INSIDE_TOTAL_BANDWIDTH: f64 = 150e9;
 
 pub fn read(
     text: &Text,
@@ -40,7 +40,7 @@ pub fn read(
 
     let node = keys.machine.as_ref().map(|source| machine(text, path, source, warn)).transpose()?;
     let stated_ranks = keys.ranks.map(|ranks| ranks.get());
-    let cores = node.as_ref().map(cores).or(stated_ranks);
+    let cores = node.as_ref().map(cores_of).or(stated_ranks);
     let cores = cores.ok_or_else(|| in_nodes("the nodes need `machine` or `ranks`".into()))?;
     let room = (cores / demand.threads).max(1);
     let usual =
@@ -73,8 +73,13 @@ pub fn read(
     // A host file's counts take the place of the platform's.
     let ranks_per_node = demand.hostfile.map_or(Some(ranks_per_node), |_| demand.ranks_per_node);
     let hosts = Demand { ranks_per_node, ..*demand }.place(&platform, 0..nodes)?;
-    let cluster = Cluster::new(platform, model::model(text, &file.model)?, hosts);
+    let cluster = Cluster::new(platform, model::model(text, &file)?, hosts);
     Ok(Cluster { node, own_speed: file.own_speed.map(|speed| speed.0), ..cluster })
+}
+
+/// Whether the text has the keys and values of a platform.
+pub fn check_toml(text: &Text) -> Result<(), String> {
+    File::parse(text).map(drop)
 }
 
 fn machine(
@@ -91,7 +96,7 @@ fn machine(
         .map_err(|cause| text.mistake(machine.span().start, cause))
 }
 
-fn cores(machine: &Machine) -> u32 {
+pub fn cores_of(machine: &Machine) -> u32 {
     let count = |kind| machine.objects_of(kind).count() as u32;
     [Kind::Core, Kind::Thread].map(count).into_iter().find(|&count| count > 0).unwrap_or(1)
 }

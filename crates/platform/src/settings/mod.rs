@@ -7,7 +7,7 @@ pub use smpi::NetworkModel;
 
 use crate::units::{Quantity, boolean, factor, number, parse_speed};
 use crate::unmodelled::Unmodelled;
-use crate::{Cluster, Link, Model};
+use crate::{Cluster, Costs, Link};
 use names::Role;
 use raddle_text::{is_same_word, quote};
 
@@ -120,20 +120,20 @@ impl Settings {
                 _ => {}
             }
         }
-        self.order_thresholds(&mut cluster.model)
+        cluster.model.costs.iter_mut().try_for_each(|costs| self.order_thresholds(costs))
     }
 
     /// An eager message is always detached.
-    fn order_thresholds(&self, model: &mut Model) -> Result<(), String> {
+    fn order_thresholds(&self, costs: &mut Costs) -> Result<(), String> {
         match self.find("smpi/async-small-thresh") {
-            Some(setting) if model.eager_below > model.detached_below => {
+            Some(setting) if costs.eager_below > costs.detached_below => {
                 Err(setting.blame(format!(
                     "it must not exceed smpi/send-is-detached-thresh, which is {}",
-                    model.detached_below
+                    costs.detached_below
                 )))
             }
             _ => {
-                model.eager_below = model.eager_below.min(model.detached_below);
+                costs.eager_below = costs.eager_below.min(costs.detached_below);
                 Ok(())
             }
         }
@@ -173,17 +173,6 @@ fn set(Setting { name, value, .. }: &Setting, cluster: &mut Cluster) -> Result<(
             model.cross_traffic = if boolean(value)? { smpi::CROSS_TRAFFIC } else { 0.0 }
         }
         "network/weight-S" => model.weight_s = Some(number(value)?),
-        "network/latency-factor" | "smpi/lat-factor" => {
-            model.latency_factor = smpi::factors(value, number)?
-        }
-        "network/bandwidth-factor" | "smpi/bw-factor" => {
-            model.bandwidth_factor = smpi::factors(value, factor)?
-        }
-        "smpi/os" => model.send_overhead = smpi::overheads(value)?,
-        "smpi/ois" => model.isend_overhead = smpi::overheads(value)?,
-        "smpi/or" => model.receive_overhead = smpi::overheads(value)?,
-        "smpi/async-small-thresh" => model.eager_below = size()? as u64,
-        "smpi/send-is-detached-thresh" => model.detached_below = size()? as u64,
         "smpi/wtime" => model.clock_step = time()?,
         "smpi/test" => model.test_step = time()?,
         "smpi/iprobe" => model.probe_step = time()?,
@@ -195,6 +184,26 @@ fn set(Setting { name, value, .. }: &Setting, cluster: &mut Cluster) -> Result<(
         // A negative threshold stands for an endless one.
         "smpi/cpu-threshold" if number(value.trim_start_matches('-'))? > 0.0 => {
             cluster.measures_computation = Some(false);
+        }
+        _ => model.costs.iter_mut().try_for_each(|costs| set_cost(name, value, costs))?,
+    }
+    Ok(())
+}
+
+fn set_cost(name: &str, value: &str, costs: &mut Costs) -> Result<(), String> {
+    match name {
+        "network/latency-factor" | "smpi/lat-factor" => {
+            costs.latency_factor = smpi::factors(value, number)?
+        }
+        "network/bandwidth-factor" | "smpi/bw-factor" => {
+            costs.bandwidth_factor = smpi::factors(value, factor)?
+        }
+        "smpi/os" => costs.send_overhead = smpi::overheads(value)?,
+        "smpi/ois" => costs.isend_overhead = smpi::overheads(value)?,
+        "smpi/or" => costs.receive_overhead = smpi::overheads(value)?,
+        "smpi/async-small-thresh" => costs.eager_below = Quantity::Size.parse(value)? as u64,
+        "smpi/send-is-detached-thresh" => {
+            costs.detached_below = Quantity::Size.parse(value)? as u64
         }
         _ => {}
     }

@@ -1,7 +1,7 @@
 //! SimGrid's network models, and its way of writing values by message size.
 
 use crate::units::{Quantity, number};
-use crate::{BySize, Model, Overhead};
+use crate::{BySize, Costs, Model, Overhead};
 use raddle_text::{choose, quote};
 
 pub const CROSS_TRAFFIC: f64 = 0.05;
@@ -43,19 +43,14 @@ impl NetworkModel {
             Self::Lv08 => (BySize::always(13.01), BySize::always(0.97), 20537.0),
             Self::Cm02 => (BySize::always(1.0), BySize::always(1.0), 0.0),
         };
-        let none = BySize::always(Overhead::default());
+        let costs =
+            Costs { latency_factor, bandwidth_factor, detached_below: 65_536, ..Costs::bare() };
         Model {
-            latency_factor,
-            bandwidth_factor,
+            costs: costs.on_both_paths(),
             weight_s: Some(weight_s),
             tcp_gamma: Some(4_194_304.0),
             cross_traffic: CROSS_TRAFFIC,
             envelope_bytes: 16,
-            eager_below: 0,
-            detached_below: 65_536,
-            send_overhead: none.clone(),
-            isend_overhead: none.clone(),
-            receive_overhead: none,
             clock_step: 1e-8,
             test_step: 1e-4,
             probe_step: 1e-4,
