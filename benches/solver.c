@@ -2,7 +2,7 @@
 #include <mpi.h>
 #include <stdio.h>
 
-enum { POINTS = 2048, RESTARTS = 1000, STEPS = 200 };
+enum { POINTS = 2048, RESTARTS = 250, STEPS = 200 };
 
 static double residual[POINTS], direction[POINTS + 2], product[POINTS], solution[POINTS];
 

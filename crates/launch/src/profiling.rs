@@ -113,7 +113,7 @@ impl Profiling {
             let entry = match seen.threads.remove(&id) {
                 Some((earlier, cpus)) => {
                     let is_later = thread.running_seconds >= earlier.running_seconds;
- (if is_later { thread } else { earlier }, CpuSet::union_of([&cpus, &cpu]))
+                    (if is_later { thread } else { earlier }, CpuSet::union_of([&cpus, &cpu]))
                 }
                 None => (thread, cpu),
             };

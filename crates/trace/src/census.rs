@@ -71,7 +71,11 @@ impl Census {
 
     /// For a thread that ends before its process.
     pub fn of_one(process: u32, id: u32) -> Self {
-        Self { process, tick: 0, threads: thread(format!("/proc/{process}/task/{id}").as_ref()).into_iter().collect() }
+        Self {
+            process,
+            tick: 0,
+            threads: thread(format!("/proc/{process}/task/{id}").as_ref()).into_iter().collect(),
+        }
     }
 
     pub fn write(&self, path: &Path) -> std::io::Result<()> {

@@ -71,7 +71,10 @@ impl Page {
             }
         }
         let picture = |Picture { title, svg }: &Picture| {
-            format!("<section><h2>{}</h2><figure tabindex=\"0\">{svg}</figure></section>\n", escaped(title))
+            format!(
+                "<section><h2>{}</h2><figure tabindex=\"0\">{svg}</figure></section>\n",
+                escaped(title)
+            )
         };
         let (title, pictures) =
             (escaped(&self.title), pictures.iter().map(picture).collect::<String>());

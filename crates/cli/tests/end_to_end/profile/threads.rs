@@ -48,8 +48,15 @@ fn regions_have_their_lines_and_their_times_add_up() {
         );
         // A worker's figures go up to its end, which comes before the process's.
         let running: f64 = seen.iter().map(|thread| number(&thread["running_s"])).sum();
-        let clock = items(&result["groups"][0]["events"]).iter().find(|event| event["name"] == "task-clock");
-        assert!(clock.and_then(|clock| clock["total"].as_f64()).is_none_or(|total| running > 0.9e-9 * total), "{seen:?} {clock:?}");
+        let clock = items(&result["groups"][0]["events"])
+            .iter()
+            .find(|event| event["name"] == "task-clock");
+        assert!(
+            clock
+                .and_then(|clock| clock["total"].as_f64())
+                .is_none_or(|total| running > 0.9e-9 * total),
+            "{seen:?} {clock:?}"
+        );
         assert!(outcome.stderr.lines().count() <= 40, "{}", outcome.stderr);
         outcome.says(0, &[&format!("threads.c:{line} "), "Efficiency", "Migrations"]);
     }
