@@ -8,7 +8,7 @@ CONDA := micromamba create -y -q -c conda-forge -p
 
 COMPILERS := gcc g++ libc6-dev gfortran clang-22 flang-22 libomp-22-dev libclang-rt-22-dev
 TEST_PROGRAMS := bzip2 chromium graphviz hwloc-nox pkg-config strace util-linux qemu-system-x86 \
-    par2 primecount fasttree imagemagick xtb
+    environment-modules man-db par2 primecount fasttree imagemagick xtb
 MPI_PROGRAMS := mpich libmpich-dev openmpi-bin libopenmpi-dev libsimgrid-dev netpipe-mpich2 bsdutils \
     cmake python3-mpi4py python3-numpy
 CROSS_TOOLS := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user clang-22 libomp-22-dev

@@ -10,6 +10,7 @@ mod cluster;
 mod common;
 mod events;
 mod graph;
+mod install;
 mod places;
 mod report;
 mod run;
@@ -18,9 +19,8 @@ mod stat;
 mod topo;
 
 use std::ffi::c_int;
-use std::path::PathBuf;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::common::{Outcome, SUCCESS, print, status_of};
 
@@ -46,7 +46,7 @@ enum Command {
     Graph(graph::Options),
     /// Measure what the machine can do: bandwidth, FLOPs and latency
     Bench(bench::Options),
-    /// Run an MPI program on a simulated cluster, and say how long it would take there
+    /// Run an MPI or OpenMP program on a simulated cluster, and say how long it would take there
     Sim(sim::Options),
     /// Run an MPI program, and find its errors in using MPI
     Check(check::Options),
@@ -54,12 +54,8 @@ enum Command {
     Report(report::Options),
     /// Print the path of libraddle, which the Python and Julia packages load
     Library,
-    /// Lay out the libraries, the headers, and the simulator's mpicc and mpiexec
-    Install {
-        /// The folder to put them under
-        #[arg(long, value_name = "DIR")]
-        prefix: PathBuf,
-    },
+    /// Lay out the libraries, headers, manual pages, completions and modulefiles, and the simulator's mpicc and mpiexec
+    Install(install::Options),
 }
 
 #[unsafe(no_mangle)]
@@ -90,16 +86,6 @@ fn execute(command: Command) -> Outcome {
         Command::Sim(options) => options.execute(),
         Command::Check(options) => options.execute(),
         Command::Report(options) => options.execute(),
-        Command::Install { prefix } => {
-            let folder = raddle_launch::install(&prefix)?;
-            print(|out| {
-                writeln!(
-                    out,
-                    "Installed the OpenMP runtime, the MPI simulator and libraddle in {}",
-                    folder.display()
-                )
-            })?;
-            Ok(SUCCESS)
-        }
+        Command::Install(options) => options.execute(Command::command()),
     }
 }

@@ -51,7 +51,9 @@ const API: &str = pkg_config!(
 const COMPILER: &str = include_str!("../scripts/mpicc");
 const LAUNCHER: &str = include_str!("../scripts/mpiexec");
 
-const TEXTS: [(&str, &str); 8] = [
+const TEXTS: [(&str, &str); 10] = [
+ ("share/modulefiles/raddle", include_str!("../scripts/raddle.module")),
+ ("share/modulefiles/raddle-build", include_str!("../scripts/raddle-build.module")),
     ("lib/pkgconfig/raddle.pc", API),
     ("include/raddle/raddle.h", include_str!("../include/raddle/raddle.h")),
     ("include/raddle/raddle.f90", include_str!("../include/raddle/raddle.f90")),
@@ -76,7 +78,7 @@ const SHARED_NAMES: [(&str, &str); 8] = [
 
 /// Returns the folder of the libraries. It is not `lib` itself, where they would replace the
 /// system's runtimes for every program.
-pub fn install(prefix: &Path) -> Result<PathBuf, Error> {
+pub fn install(prefix: &Path, further_files: &[(String, Vec<u8>)]) -> Result<PathBuf, Error> {
     let is_foreign = |path: &PathBuf| {
         path.symlink_metadata().is_ok()
             && !fs::read_to_string(path).is_ok_and(|text| text.contains("raddle"))
@@ -88,12 +90,13 @@ pub fn install(prefix: &Path) -> Result<PathBuf, Error> {
     }
     let folder = prefix.join("lib/raddle");
     carried::lay_out(&folder)?;
-    for (name, text) in TEXTS.into_iter().chain(SHARED_NAMES) {
+    let texts = TEXTS.into_iter().chain(SHARED_NAMES).map(|(name, text)| (name, text.as_bytes()));
+    for (name, text) in texts.chain(further_files.iter().map(|(name, text)| (&**name, &**text))) {
         let path = prefix.join(name);
         let parent = path.parent().unwrap_or(prefix);
         fs::create_dir_all(parent)
             .map_err(|source| Error::Write { path: parent.into(), source })?;
-        write_whole(&path, text.as_bytes(), if name.starts_with("bin") { 0o755 } else { 0o644 })?;
+        write_whole(&path, text, if name.starts_with("bin") { 0o755 } else { 0o644 })?;
     }
     let program = folder.join("raddle");
     let own = fs::read("/proc/self/exe")

@@ -11,6 +11,7 @@ mod defaults;
 mod expressions;
 mod graph;
 mod guest;
+mod installation;
 mod launching;
 mod machine_input;
 mod machines;
