@@ -14,7 +14,7 @@ MPI_PROGRAMS := mpich libmpich-dev openmpi-bin libopenmpi-dev libsimgrid-dev net
 CROSS_TOOLS := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user clang-22 libomp-22-dev
 
 .PHONY: build demo test lint test-native test-aarch64
-.PHONY: bench bench-check bench-kernels bench-openmp bench-sim bench-stat bench-tasks bench-topology
+.PHONY: bench bench-check bench-kernels bench-network bench-openmp bench-sim bench-stat bench-tasks bench-topology
 .NOTPARALLEL:
 
 build:
@@ -60,6 +60,11 @@ bench-sim: build
 bench-kernels: build
 	@$(PACKAGES) likwid python3
 	python3 benches/kernels.py --raddle $(RADDLE)
+
+# It needs root. PROGRAMS names a folder of prebuilt programs; see docs/calibration.md.
+bench-network: build
+	@$(PACKAGES) iproute2 mpich libmpich-dev python3
+	python3 benches/network.py --raddle $(RADDLE) $(if $(PROGRAMS),--programs '$(PROGRAMS)')
 
 # PROGRAMS names a folder of prebuilt programs.
 bench-stat: build

@@ -102,6 +102,7 @@ impl PlatformFile {
         let nodes_model = table_in(table_in(&mut self.0, "nodes"), "model");
         let model = if *path == Path::Node { nodes_model } else { table_in(&mut self.0, "model") };
         model["eager_limit"] = value(fit.eager_limit as i64);
+        model["in_order"] = value(true);
         let ranges = fit.ranges.iter().map(|range| range_table(range, fit));
         model["sizes"] = Item::ArrayOfTables(ArrayOfTables::from_iter(ranges));
     }

@@ -11,6 +11,11 @@ use crate::survey::{Point, Survey};
 
 /// The least part of a message's time that is left to the wire, and of that to the bandwidth.
 const LEAST_SHARE: f64 = 0.05;
+/// A stream is held up by the wire if a message takes so many times what either rank spends on it.
+const WIRE_BOUND: f64 = 1.5;
+/// A range is halved, up to so many times, while it misses a time at its ends by more than this.
+const MOST_HALVINGS: u32 = 3;
+const TOLERANCE: f64 = 0.02;
 
 /// The terms of a message's time, from a size up.
 #[derive(Clone, Copy, Debug)]
@@ -41,18 +46,37 @@ struct Terms {
 }
 
 impl Terms {
-    fn of(point: &Point) -> Self {
+    /// `best_rate` is that of the fastest stream, in bytes a second.
+    fn of(point: &Point, best_rate: f64) -> Self {
         // The model cannot make an exchange faster than a lone message, so such a pair meets halfway.
         // Nor can it let a link save up for a burst, so the rate that it sustains comes first.
         let halfway = point.ping_pong.midpoint(point.exchange);
         let alone = point.ping_pong.min(halfway).max(point.stream);
         // In a stream, neither rank can have spent more on a message than the time between two.
         let [send, receive] = point.overheads.unwrap_or_default().map(|it| it.min(point.stream));
-        // The two overlap where the receiver starts to copy before the sender has finished.
-        let scale = ((1.0 - LEAST_SHARE) * alone / (send + receive)).min(1.0);
+        // If neither rank explains the pace of a stream, it is the wire's.
+        let is_wire_bound = point.stream > WIRE_BOUND * send.max(receive);
+        let pace = if is_wire_bound { point.stream } else { point.bytes as f64 / best_rate };
+        // Real overheads overlap the wire and each other. The model's cannot, so they give way.
+        let room = alone - pace.clamp(LEAST_SHARE * alone, alone);
+        let scale = if room < send + receive { room / (send + receive) } else { 1.0 };
         let (send, receive) = (scale * send, scale * receive);
         let exchange = (point.exchange - alone).max(0.0);
         Self { bytes: point.bytes, wire: alone - send - receive, send, receive, exchange }
+    }
+
+    fn alone(&self) -> f64 {
+        self.send + self.wire + self.receive
+    }
+
+    fn halfway_to(&self, other: &Self) -> Self {
+        Self {
+            bytes: self.bytes.midpoint(other.bytes),
+            wire: self.wire.midpoint(other.wire),
+            send: self.send.midpoint(other.send),
+            receive: self.receive.midpoint(other.receive),
+            exchange: self.exchange.midpoint(other.exchange),
+        }
     }
 }
 
@@ -66,45 +90,72 @@ fn line(ends: [&Terms; 2], term: fn(&Terms) -> f64, least_slope: f64) -> Overhea
     Overhead { seconds: (seconds - seconds_per_byte * bytes).max(0.0), seconds_per_byte }
 }
 
-impl Fit {
-    pub fn of(survey: &Survey) -> Self {
-        let Survey { eager_limit, ref points } = *survey;
-        let terms: Vec<Terms> = points.iter().map(Terms::of).collect();
-        let rate = |it: &Terms| it.bytes as f64 / (it.send + it.wire + it.receive);
-        let bandwidth = terms.iter().map(rate).fold(0.0, f64::max);
-        let range = |from: u64, ends: [&Terms; 2], least_slope: f64| Range {
+impl Range {
+    fn new(from: u64, ends: [&Terms; 2], least_slope: f64) -> Self {
+        Self {
             from,
             wire: line(ends, |it| it.wire, least_slope),
             send: line(ends, |it| it.send, 0.0),
             receive: line(ends, |it| it.receive, 0.0),
             exchange: line(ends, |it| it.exchange, 0.0),
-        };
+        }
+    }
+
+    fn predict(&self, bytes: u64) -> [f64; 2] {
+        let alone = self.send.of(bytes) + self.wire.of(bytes) + self.receive.of(bytes);
+        [alone, alone + self.exchange.of(bytes)]
+    }
+
+    fn meets(&self, terms: &Terms) -> bool {
+        let times = [terms.alone(), terms.alone() + terms.exchange];
+        let mut pairs = self.predict(terms.bytes).into_iter().zip(times);
+        pairs.all(|(predicted, time)| (predicted / time - 1.0).abs() <= TOLERANCE)
+    }
+}
+
+/// Adds the ranges from one size to the next: several, where a term is too steep for one line.
+fn join(ends @ [near, far]: [&Terms; 2], least_slope: f64, halvings: u32, ranges: &mut Vec<Range>) {
+    let range = Range::new(near.bytes, ends, least_slope);
+    if halvings == 0 || far.bytes - near.bytes < 2 || ends.iter().all(|end| range.meets(end)) {
+        return ranges.push(range);
+    }
+    let middle = near.halfway_to(far);
+    join([near, &middle], least_slope, halvings - 1, ranges);
+    join([&middle, far], least_slope, halvings - 1, ranges);
+}
+
+impl Fit {
+    pub fn of(survey: &Survey) -> Self {
+        let Survey { eager_limit, ref points } = *survey;
+        let best_rate = points.iter().map(|it| it.bytes as f64 / it.stream).fold(0.0, f64::max);
+        let terms: Vec<Terms> = points.iter().map(|point| Terms::of(point, best_rate)).collect();
+        let rate = |it: &Terms| it.bytes as f64 / it.alone();
+        let bandwidth = terms.iter().map(rate).fold(0.0, f64::max);
         let mut ranges = Vec::new();
         // Times jump at the limit, so no line crosses it.
         for protocol in
             terms.chunk_by(|one, next| (one.bytes > eager_limit) == (next.bytes > eager_limit))
         {
             if let [only] = protocol {
-                ranges.push(range(only.bytes, [only, only], 1.0 / bandwidth));
+                ranges.push(Range::new(only.bytes, [only, only], 1.0 / bandwidth));
             }
             for [near, far] in protocol.array_windows() {
-                ranges.push(range(near.bytes, [near, far], LEAST_SHARE / bandwidth));
+                join([near, far], LEAST_SHARE / bandwidth, MOST_HALVINGS, &mut ranges);
             }
         }
         // Larger messages go at the rate of the largest, since a slope between two sizes is too unsure.
         let last = terms.last().expect("a survey has sizes");
         ranges.pop_if(|range| range.from == last.bytes);
-        ranges.push(range(last.bytes, [last, last], f64::INFINITY));
+        ranges.push(Range::new(last.bytes, [last, last], f64::INFINITY));
         // Below the smallest, a slope between two sizes would be mostly noise too.
-        ranges.insert(0, range(0, [&terms[0]; 2], 1.0 / bandwidth));
+        ranges.insert(0, Range::new(0, [&terms[0]; 2], 1.0 / bandwidth));
         Self { eager_limit, latency: terms[0].wire, bandwidth, ranges }
     }
 
     /// The times of a lone message and of an exchange.
     pub fn predict(&self, bytes: u64) -> [f64; 2] {
         let range = self.ranges.iter().rfind(|range| range.from <= bytes).expect("one is from 0");
-        let alone = range.send.of(bytes) + range.wire.of(bytes) + range.receive.of(bytes);
-        [alone, alone + range.exchange.of(bytes)]
+        range.predict(bytes)
     }
 }
 
@@ -153,6 +204,16 @@ pub(crate) mod tests {
     }
 
     #[test]
+    fn a_steep_rise_leaves_the_size_before_it_right() {
+        let rising = |bytes| {
+            let time = if bytes < 8192 { 10e-6 } else { 40e-6 };
+            Point { ping_pong: time, exchange: time, stream: time, overheads: None, ..known(bytes) }
+        };
+        let fit = Fit::of(&Survey { eager_limit: 0, points: [4096, 8192].map(rising).into() });
+        assert!((fit.predict(4096)[0] / 10e-6 - 1.0).abs() < 0.15, "{:?}", fit.ranges);
+    }
+
+    #[test]
     fn overheads_that_overlap_do_not_lengthen_a_message() {
         let fit = fit_to(|bytes| {
             let point = known(bytes);
@@ -160,6 +221,16 @@ pub(crate) mod tests {
             Point { overheads, stream: point.ping_pong, ..point }
         });
         assert_near(fit.predict(64)[0], known(64).ping_pong);
+    }
+
+    #[test]
+    fn overheads_do_not_let_a_stream_outrun_the_wire() {
+        let fit = fit_to(|bytes| {
+            let (point, time) = (known(bytes), bytes as f64 / 1e8);
+            let overheads = point.overheads.map(|_| [0.4 * time; 2]);
+            Point { ping_pong: time, exchange: time, stream: time, overheads, ..point }
+        });
+        fit.ranges.iter().for_each(|range| assert_near(range.wire.seconds_per_byte, 1e-8));
     }
 
     #[test]

@@ -8,6 +8,7 @@
 //! finds when its flows end at that rate. The same calls always give the same results, to the bit.
 
 mod heap;
+mod lanes;
 mod routes;
 mod sharing;
 #[cfg(test)]
@@ -19,6 +20,7 @@ use std::collections::VecDeque;
 
 use raddle_platform::{Fabric, HostId, Model, Path};
 
+use lanes::Lanes;
 use routes::Routes;
 use sharing::Sharing;
 use timers::Timers;
@@ -44,11 +46,14 @@ enum Timer {
         token: u64,
     },
     /// A message has waited out its latency.
-    Start {
-        bundle: BundleId,
-        work: f64,
-        token: u64,
-    },
+    Start(Departure),
+}
+
+#[derive(Clone, Copy)]
+struct Departure {
+    bundle: BundleId,
+    work: f64,
+    token: u64,
 }
 
 pub struct Network<F: Fabric> {
@@ -57,6 +62,7 @@ pub struct Network<F: Fabric> {
     now: f64,
     timers: Timers<Timer>,
     routes: Routes,
+    lanes: Lanes,
     sharing: Sharing,
     transfers: Transfers,
     /// Tokens whose time is `now`.
@@ -79,6 +85,7 @@ impl<F: Fabric> Network<F> {
             now: 0.0,
             timers: Timers::default(),
             routes: Routes::default(),
+            lanes: Lanes::default(),
             transfers: Transfers::default(),
             ready: VecDeque::new(),
             in_flight: 0,
@@ -115,6 +122,18 @@ impl<F: Fabric> Network<F> {
         bytes: u64,
         token: u64,
     ) -> Result<(), NoRoute> {
+        self.send_in_lane(from, to, bytes, token, token)
+    }
+
+    /// On a path that keeps order, the messages of one `lane` flow one after another.
+    pub fn send_in_lane(
+        &mut self,
+        from: HostId,
+        to: HostId,
+        bytes: u64,
+        token: u64,
+        lane: u64,
+    ) -> Result<(), NoRoute> {
         let bundle = self.routes.acquire(from, to, &self.fabric, &self.model, &mut self.sharing)?;
         let route = self.routes.get(bundle);
         let bytes = bytes.saturating_add(self.model.envelope_bytes);
@@ -125,7 +144,10 @@ impl<F: Fabric> Network<F> {
             Timer::Arrive { token }
         } else {
             let work = bytes as f64 / (costs.bandwidth_factor.at(bytes) * route.weight);
-            Timer::Start { bundle, work, token }
+            if costs.is_in_order {
+                self.lanes.assign(token, lane);
+            }
+            Timer::Start(Departure { bundle, work, token })
         };
         self.timers.push(start, timer);
         self.in_flight += 1;
@@ -190,6 +212,14 @@ impl<F: Fabric> Network<F> {
         });
         self.now = self.now.max(time);
         self.in_flight -= self.ready.len() - ready_before;
+        if !self.lanes.is_empty() {
+            // They start with the timers of this instant.
+            for &token in self.ready.range(ready_before..) {
+                if let Some(next) = self.lanes.leave(token) {
+                    self.timers.push(self.now, Timer::Start(next));
+                }
+            }
+        }
     }
 
     /// Returns whether any rang.
@@ -203,7 +233,9 @@ impl<F: Fabric> Network<F> {
                     self.in_flight -= 1;
                     self.ready.push_back(token);
                 }
-                Timer::Start { bundle, work, token } => {
+                Timer::Start(departure)
+                    if !self.lanes.is_empty() && !self.lanes.admit(departure) => {}
+                Timer::Start(Departure { bundle, work, token }) => {
                     let flows = self.transfers.start(bundle, work, token, self.now);
                     self.sharing
                         .set_weight(bundle, f64::from(flows) * self.routes.get(bundle).weight);

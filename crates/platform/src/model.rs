@@ -69,6 +69,8 @@ pub struct Costs {
     pub eager_below: u64,
     /// The sender of a smaller message does not wait for it to arrive.
     pub detached_below: u64,
+    /// Whether the messages from one rank to another take turns, instead of sharing the bandwidth.
+    pub is_in_order: bool,
     /// Of a blocking send that is detached or synchronous.
     pub send_overhead: BySize<Overhead>,
     /// Of every nonblocking send.
@@ -88,6 +90,7 @@ impl Costs {
             bandwidth_factor: BySize::always(1.0),
             eager_below: 0,
             detached_below: 0,
+            is_in_order: false,
             send_overhead: none.clone(),
             isend_overhead: none.clone(),
             receive_overhead: none,

@@ -5,6 +5,7 @@ mod support;
 
 mod bench;
 mod bench_plans;
+mod calibration;
 mod check;
 mod constructs;
 mod defaults;

@@ -353,7 +353,8 @@ impl Traffic {
         if let Some(observer) = self.observer.filter(|_| !is_hollow) {
             observer.depart(number, source, destination, bytes, now);
         }
-        self.network.send(from, to, bytes, ARRIVAL | u64::from(number)).map_err(|_| {
+        let lane = u64::from(source) << 32 | u64::from(destination);
+        self.network.send_in_lane(from, to, bytes, ARRIVAL | u64::from(number), lane).map_err(|_| {
             let [from, to] = [source, destination].map(|rank| self.host_name(rank).escape_debug().to_string());
             Error::ending(UNABLE, format!("the platform has no route from {from} (rank {source}) to {to} (rank {destination})"))
         })

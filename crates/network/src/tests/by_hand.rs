@@ -1,4 +1,4 @@
-use raddle_platform::{BySize, HostId, Link, LinkId, Model};
+use raddle_platform::{BySize, Costs, HostId, Link, LinkId, Model};
 
 use super::{Message, Table, arrivals, assert_close, bare_model};
 use crate::{Network, NoRoute};
@@ -17,6 +17,20 @@ fn fan(links: &[Link], routes: &[&[LinkId]]) -> Table {
 
 fn message(to: HostId, bytes: u64) -> Message {
     Message { time: 0.0, from: 0, to, bytes }
+}
+
+#[test]
+fn the_messages_of_a_lane_take_turns_and_share_with_other_lanes() {
+    let costs = Costs { is_in_order: true, ..Costs::bare() }.on_both_paths();
+    let fabric = fan(&[shared(100.0, 1.0)], &[&[0]]);
+    let mut network = Network::new(fabric, &Model { costs, ..bare_model() });
+    for (token, (lane, bytes)) in (0..).zip([(7, 100), (7, 100), (7, 300), (8, 150)]) {
+        network.send_in_lane(0, 1, bytes, token, lane).unwrap();
+    }
+    let arrivals = std::iter::from_fn(|| Some((network.next_event()?, network.now())));
+    let (tokens, times): (Vec<_>, Vec<_>) = arrivals.unzip();
+    assert_eq!(tokens, [0, 3, 1, 2]);
+    assert_close(&times, &[3.0, 4.0, 4.5, 7.5]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use raddle_platform::{BySize, HostId, Link, LinkId, Model};
+use raddle_platform::{BySize, Costs, HostId, Link, LinkId, Model};
 
 use super::{Message, Table, arrivals, assert_close, bare_model, plain};
 use crate::Network;

@@ -42,6 +42,8 @@ pub struct Nodes {
 pub struct NodeModel {
     pub eager_limit: Option<Size>,
     #[serde(default)]
+    pub in_order: bool,
+    #[serde(default)]
     pub sizes: Vec<Spanned<Range>>,
 }
 
@@ -104,6 +106,8 @@ pub enum Dimensions {
 #[serde(deny_unknown_fields, expecting = "a table")]
 pub struct Model {
     pub eager_limit: Option<Size>,
+    #[serde(default)]
+    pub in_order: bool,
     pub clock_step: Option<Time>,
     pub test_step: Option<Time>,
     pub probe_step: Option<Time>,

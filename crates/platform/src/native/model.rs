@@ -16,9 +16,9 @@ const POLL_STEP: f64 = 250e-9;
 
 pub fn model(text: &Text, file: &File) -> Result<Model, String> {
     let keys = &file.model;
-    let network = costs(text, keys.eager_limit, &keys.sizes)?;
+    let network = costs(text, keys.eager_limit, keys.in_order, &keys.sizes)?;
     let node = match &file.nodes.get_ref().model {
-        Some(own) => costs(text, own.eager_limit, &own.sizes)?,
+        Some(own) => costs(text, own.eager_limit, own.in_order, &own.sizes)?,
         None => network.clone(),
     };
     Ok(Model {
@@ -36,6 +36,7 @@ pub fn model(text: &Text, file: &File) -> Result<Model, String> {
 fn costs(
     text: &Text,
     eager_limit: Option<Size>,
+    is_in_order: bool,
     sizes: &[Spanned<Range>],
 ) -> Result<Costs, String> {
     let mut ranges: Vec<(u64, &Range)> = Vec::new();
@@ -65,6 +66,7 @@ fn costs(
         bandwidth_factor: by_size(&ranges, PAYLOAD_SHARE, |range, last| {
             range.bandwidth_factor.map_or(last, |factor| factor.0)
         }),
+        is_in_order,
         eager_below,
         detached_below: eager_below,
         isend_overhead: send_overhead.clone(),

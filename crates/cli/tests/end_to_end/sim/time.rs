@@ -25,9 +25,13 @@ fn on_plain(options: &str, scene: &str, amount: u64) -> Value {
 }
 
 fn run_on_plain(options: &str, scene: &str, amount: u64) -> (Outcome, Value) {
+    run_on(PLAIN, options, scene, amount)
+}
+
+fn run_on(text: &str, options: &str, scene: &str, amount: u64) -> (Outcome, Value) {
     let folder = scratch();
     let platform = folder.path().join("plain.toml");
-    fs::write(&platform, PLAIN).unwrap();
+    fs::write(&platform, text).unwrap();
     let options = format!("{options} --platform {}", platform.display());
     let (outcome, report) = reported(&options, &[&program("scenes"), scene, &amount.to_string()]);
     assert_eq!(outcome.status, 0, "{outcome:?}");
@@ -53,6 +57,40 @@ fn flows_share_a_link_and_the_time_is_split() {
             assert_near(&report["ranks"][0][part], seconds);
         }
         assert!(report["messages"] == 3 && report["bytes"] == 3_000_000, "{report}");
+    }
+}
+
+#[test]
+fn each_path_has_its_own_costs() {
+    require!(MPICC);
+    let platform = r#"
+        network = { bandwidth = "1 GB/s", latency = "10 us" }
+        model.sizes = [{ bandwidth_factor = 1, send_overhead = "7 us", receive_overhead = "0 s" }]
+        [nodes]
+        ranks = 2
+        latency = "1 us"
+        bandwidth = "10 GB/s"
+        [nodes.model]
+        eager_limit = 1000
+        [[nodes.model.sizes]]
+        latency_factor = 2
+        bandwidth_factor = 0.5
+        send_overhead = "3 us"
+        receive_overhead = "4 us"
+        exchange_overhead = "50 us"
+    "#;
+    let (inside, between) = (|size: f64| 2e-6 + size / 5e9, |size: f64| 27e-6 + size / 1e9);
+    // Only an eager message has overheads, and only an exchange has the third.
+    let cases = [
+        ("bcast", 2, 1000, 7e-6 + inside(1000.0)),
+        ("bcast", 2, 2000, inside(2000.0)),
+        ("allreduce", 2, 1000, 57e-6 + inside(1000.0)),
+        ("allreduce", 2, 2000, 50e-6 + inside(2000.0)),
+        ("allreduce", 1, 2000, between(2000.0)),
+    ];
+    for (scene, ranks_per_node, bytes, seconds) in cases {
+        let options = format!("-n 2 --compute off --ranks-per-node {ranks_per_node}");
+        assert_near(&run_on(platform, &options, scene, bytes).1["simulated_s"], seconds);
     }
 }
 
