@@ -146,7 +146,8 @@ impl Fit {
         // Larger messages go at the rate of the largest, since a slope between two sizes is too unsure.
         let last = terms.last().expect("a survey has sizes");
         ranges.pop_if(|range| range.from == last.bytes);
-        ranges.push(Range::new(last.bytes, [last, last], f64::INFINITY));
+        let exchange = line([last, last], |it| it.exchange, f64::INFINITY);
+        ranges.push(Range { exchange, ..Range::new(last.bytes, [last, last], f64::INFINITY) });
         // Below the smallest, a slope between two sizes would be mostly noise too.
         ranges.insert(0, Range::new(0, [&terms[0]; 2], 1.0 / bandwidth));
         Self { eager_limit, latency: terms[0].wire, bandwidth, ranges }

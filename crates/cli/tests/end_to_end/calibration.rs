@@ -92,7 +92,7 @@ fn the_simulators_library_is_never_measured() {
     require!(MPIEXEC);
     let folder = scratch();
     raddle(&["install", "--prefix", "."]).current_dir(&folder).succeeds();
-    let libraries = folder.path().join("lib/raddle");
+    let libraries = folder.path().join("lib/raddle/mpi");
     let stand_in = libraries.join("libmpi.so.12");
     raddle(&["bench", "network", "--mpi", stand_in.to_str().unwrap()])
         .outcome()
