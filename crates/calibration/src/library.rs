@@ -12,7 +12,8 @@ use raddle_trace::census::stat_field;
 
 /// How the programs that start ranks on a node are named.
 const LAUNCHERS: [&str; 6] = ["hydra", "mpiexec", "mpirun", "orte", "prte", "pmi_proxy"];
-const LIBRARY_FOLDERS: [&str; 3] = ["lib", "lib64", "lib/release"];
+const LIBRARY_FOLDERS: [&str; 5] =
+    ["lib", "lib64", "lib/release", "lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu"];
 
 /// It is never unloaded.
 pub struct Library {
@@ -59,6 +60,13 @@ impl Library {
             let cause = unsafe { CStr::from_ptr(libc::dlerror()) };
             return Err(cause.to_string_lossy().into_owned());
         }
+        Self::identify(handle, name).inspect_err(|_| {
+            // SAFETY: nothing of it is in use. Left loaded, its symbols would hide the next one's.
+            unsafe { libc::dlclose(handle) };
+        })
+    }
+
+    fn identify(handle: *mut c_void, name: &Path) -> Result<Self, String> {
         let (path, _) = address_in(handle, "MPI_Init")
             .and_then(|init| locate(init as usize))
             .ok_or_else(|| format!("{} is not an MPI library", name.display()))?;

@@ -4,7 +4,7 @@ mod random;
 
 use std::collections::BTreeMap;
 
-use raddle_platform::{BySize, Costs, Fabric, HostId, Link, LinkId, Model};
+use raddle_platform::{Costs, Fabric, HostId, Link, LinkId, Model};
 
 use crate::Network;
 
