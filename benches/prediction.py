@@ -88,10 +88,16 @@ def main() -> None:
                 real: list[float] = []
                 predicted: list[float] = []
                 for _ in range(options.rounds):
-                    for launcher, samples in zip(launchers(raddle, platform, way), (real, predicted), strict=True):
+                    for launcher, samples in zip(
+                        launchers(raddle, platform, way), (real, predicted), strict=True
+                    ):
                         samples.append(seconds(launcher + command, program["seconds"], folder))
                 errors.append(median(predicted) / median(real) - 1)
-                cells = (cell for row in (real, predicted) for cell in (f"{median(row):.3f}", spread(row)))
+                cells = (
+                    cell
+                    for row in (real, predicted)
+                    for cell in (f"{median(row):.3f}", spread(row))
+                )
                 print_row(name, WAYS[way], *cells, f"{errors[-1]:+.1%}")
         print(f"\nMedian error {median(map(abs, errors)):.1%}, worst {max(errors, key=abs):+.1%}")
 

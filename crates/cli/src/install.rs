@@ -27,21 +27,31 @@ fn add_pages(command: &Command, files: &mut Vec<(String, Vec<u8>)>) -> io::Resul
     let (page, mut text) = (Man::new(command.clone()), Vec::new());
     page.render(&mut text)?;
     files.push((format!("share/man/man1/{}", page.get_filename()), text));
-    command.get_subcommands().filter(|inner| !inner.is_hide_set()).try_for_each(|inner| add_pages(inner, files))
+    command
+        .get_subcommands()
+        .filter(|inner| !inner.is_hide_set())
+        .try_for_each(|inner| add_pages(inner, files))
 }
 
 impl Options {
     pub fn execute(self, command: Command) -> Outcome {
         let (mut command, mut files) = (command.disable_help_subcommand(true), Vec::new());
         command.build();
-        add_pages(&command, &mut files).map_err(|source| Error::Write { path: self.prefix.clone(), source })?;
+        add_pages(&command, &mut files)
+            .map_err(|source| Error::Write { path: self.prefix.clone(), source })?;
         for (shell, path) in COMPLETIONS {
             let mut text = Vec::new();
             clap_complete::generate(shell, &mut command, "raddle", &mut text);
             files.push((path.into(), text));
         }
         let folder = raddle_launch::install(&self.prefix, &files)?;
-        print(|out| writeln!(out, "Installed the OpenMP runtime, the MPI simulator and libraddle in {}", folder.display()))?;
+        print(|out| {
+            writeln!(
+                out,
+                "Installed the OpenMP runtime, the MPI simulator and libraddle in {}",
+                folder.display()
+            )
+        })?;
         Ok(SUCCESS)
     }
 }

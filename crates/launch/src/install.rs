@@ -52,8 +52,8 @@ const COMPILER: &str = include_str!("../scripts/mpicc");
 const LAUNCHER: &str = include_str!("../scripts/mpiexec");
 
 const TEXTS: [(&str, &str); 10] = [
- ("share/modulefiles/raddle", include_str!("../scripts/raddle.module")),
- ("share/modulefiles/raddle-build", include_str!("../scripts/raddle-build.module")),
+    ("share/modulefiles/raddle", include_str!("../scripts/raddle.module")),
+    ("share/modulefiles/raddle-build", include_str!("../scripts/raddle-build.module")),
     ("lib/pkgconfig/raddle.pc", API),
     ("include/raddle/raddle.h", include_str!("../include/raddle/raddle.h")),
     ("include/raddle/raddle.f90", include_str!("../include/raddle/raddle.f90")),

@@ -14,8 +14,10 @@ fn install(prefix: &Path) {
 fn a_moved_read_only_prefix_serves_a_user_without_a_home() {
     require!(GCC, "modulecmd", "man", "setpriv");
     // The scratch folder may be out of another user's reach.
-    let folder = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o755)).tempdir().unwrap();
-    let [first, prefix, program, home, temporary] = ["first", "prefix", "program", "home", "tmp"].map(|name| folder.path().join(name));
+    let folder =
+        tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o755)).tempdir().unwrap();
+    let [first, prefix, program, home, temporary] =
+        ["first", "prefix", "program", "home", "tmp"].map(|name| folder.path().join(name));
     install(&first);
     fs::rename(first, &prefix).unwrap();
     fs::copy(openmp(GCC, "hybrid/known.c"), &program).unwrap();
@@ -30,9 +32,17 @@ fn a_moved_read_only_prefix_serves_a_user_without_a_home() {
         user.args(["--reuid=65534", "--regid=65534", "--clear-groups"]);
     }
     user.args(["sh", "-c", script]).current_dir(&folder).env_remove("XDG_CACHE_HOME");
-    user.envs([("HOME", &home), ("TMPDIR", &temporary), ("MODULEPATH", &prefix.join("share/modulefiles"))]);
+    user.envs([
+        ("HOME", &home),
+        ("TMPDIR", &temporary),
+        ("MODULEPATH", &prefix.join("share/modulefiles")),
+    ]);
     let outcome = user.succeeds();
-    assert!(outcome.stdout.contains("prefix/share/man/man1/raddle-sim.1") && outcome.stdout.ends_with("threads 8 8\n"), "{outcome:?}");
+    assert!(
+        outcome.stdout.contains("prefix/share/man/man1/raddle-sim.1")
+            && outcome.stdout.ends_with("threads 8 8\n"),
+        "{outcome:?}"
+    );
     assert!(outcome.stderr.contains(BANNER) && entries(&home).is_empty(), "{outcome:?}");
 }
 
