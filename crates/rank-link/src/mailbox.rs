@@ -72,6 +72,7 @@ pub struct Mailbox {
     call: [AtomicU64; size_of::<Call>() / 8],
     rank_bell: Bell,
     is_timed: AtomicBool,
+    times_itself: AtomicBool,
     /// The engine has read the call, and has not turned to another rank. It is only a hint.
     pub is_attended: AtomicBool,
     reply: [AtomicU64; size_of::<Reply>() / 8],
@@ -162,6 +163,11 @@ impl Mailbox {
     /// For the rank, when it begins to time itself.
     pub fn stop_timing(&self) {
         self.started[0].store(0, Relaxed);
+        self.times_itself.store(true, Relaxed);
+    }
+
+    pub fn times_itself(&self) -> bool {
+        self.times_itself.load(Relaxed)
     }
 
     /// CPU time leaves out what other programs take, but counts each thread, so the lesser is used.
@@ -213,9 +219,18 @@ impl Mailbox {
 
     /// For the engine, while the rank runs.
     pub fn seconds_so_far(&self) -> f64 {
+        self.cpu_clock().map_or(0.0, |clock| self.computed_so_far(clock) as f64 * 1e-9)
+    }
+
+    /// Of all the rank's threads, since it began.
+    pub fn cpu_seconds(&self) -> f64 {
+        self.cpu_clock().map_or(0.0, |clock| nanoseconds(clock) as f64 * 1e-9)
+    }
+
+    fn cpu_clock(&self) -> Option<libc::clockid_t> {
         let mut clock = 0;
         // SAFETY: it writes only the clock's id.
         let failure = unsafe { libc::clock_getcpuclockid(self.process.load(Relaxed), &mut clock) };
-        if failure == 0 { self.computed_so_far(clock) as f64 * 1e-9 } else { 0.0 }
+        (failure == 0).then_some(clock)
     }
 }

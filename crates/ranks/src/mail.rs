@@ -23,6 +23,8 @@ const SHORT_TICK: Duration = Duration::from_micros(20);
 const LONG_SILENCE: Duration = Duration::from_secs(1);
 /// How long a rank is silent before we first ask why.
 const SILENCE: Duration = Duration::from_millis(50);
+/// The share of real time that passes for a stalled rank that uses no CPU, so that others get ahead of it.
+const LEAST_PACE: f64 = 0.05;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum State {
@@ -43,6 +45,8 @@ struct Correspondent {
     reported_seconds: Cell<f64>,
     shares_memory: Cell<bool>,
     is_stalled: Cell<bool>,
+    /// Its CPU time when it last stalled, since its last call.
+    cpu_at_stall: Cell<Option<f64>>,
     /// The silence after which it is taken to spin.
     spins_after: Cell<Option<Duration>>,
     has_parallel_calls: Cell<bool>,
@@ -203,11 +207,17 @@ impl Mail {
                 own.is_idle.set(true);
                 Stop::Idle
             } else if self.has_stalled(rank, &mut watch) {
+                let mut seconds =
+                    watch.since.map_or(TICK, |since| since.elapsed().max(TICK)).as_secs_f64();
+                if mailbox.times_itself() {
+                    // The least that it can have taken on its cores, in advance of what it will report.
+                    let cpu = mailbox.cpu_seconds();
+                    let used = cpu - own.cpu_at_stall.replace(Some(cpu)).unwrap_or(cpu);
+                    seconds = used.max(LEAST_PACE * seconds) / mailbox.ledger.terms.cores.get();
+                    computed = own.reported_seconds.get() + seconds;
+                }
                 own.reported_seconds.set(computed);
-                return (
-                    Stop::Stalled,
-                    watch.since.map_or(TICK, |since| since.elapsed().max(TICK)).as_secs_f64(),
-                );
+                return (Stop::Stalled, seconds);
             } else if is_timed && watch.since.is_some_and(|since| since.elapsed() > LONGEST_TURN) {
                 Stop::Busy
             } else {
@@ -279,6 +289,7 @@ impl Mail {
         own.state.set(State::Running);
         own.reported_seconds.set(0.0);
         own.is_stalled.set(false);
+        own.cpu_at_stall.set(None);
         self.processes.mailboxes[rank as usize].answer(reply, is_timed);
     }
 

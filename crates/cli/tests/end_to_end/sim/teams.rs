@@ -102,6 +102,17 @@ fn a_call_in_a_team_overlaps_with_its_other_threads() {
 }
 
 #[test]
+fn a_rank_that_is_overtaken_is_not_charged_the_hosts_time() {
+    require!(MPICC);
+    let outcome =
+        sim("-n 2 --threads 8", &[&compile(MPICC, "hybrid/overtaken.c", &["-fopenmp"])]).succeeds();
+    assert_eq!(outcome.stdout.lines().count(), 2);
+    for [seen, right] in outcome.stdout.lines().map(times) {
+        assert_near(seen, right, &outcome);
+    }
+}
+
+#[test]
 fn a_script_leaves_the_rank_to_its_mpi_program() {
     require!(GCC, MPICC);
     let folder = scratch();

@@ -1,25 +1,10 @@
 /* Regions whose time on N cores is known. For each, it prints a name, the time that it saw and the right one. */
-#define _GNU_SOURCE
+#include "work.h"
 #include <omp.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
 
-static const double UNIT = 4e-3;
 static int threads;
-
-/* By a system call, which the simulator leaves alone. */
-static double cpu_time(void) {
-    struct timespec now;
-    syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec + now.tv_nsec * 1e-9;
-}
-
-static void work(double units) {
-    for (double end = cpu_time() + units * UNIT; cpu_time() < end;) {}
-}
 
 static double serial_share(void) {
     work(3);
