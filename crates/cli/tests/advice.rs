@@ -60,6 +60,8 @@ fn each_fault_of_threads_comes_first_with_its_line() {
             .unwrap_or_else(|| panic!("none for {case}"));
         // gcc gives its call for `single` the line of the statement before.
         let line = line + u64::from((compiler, case) == (GCC, "single"));
+        // clang jumps to a region that ends a function, which leaves only the line of its body.
+        let line = line - u64::from((compiler, case) == (CLANG, "oversubscription"));
         assert_eq!((&*fault, line), (expected, line_of("threads.c", case)), "{compiler}: {advice}");
     }
 }
