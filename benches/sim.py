@@ -147,7 +147,7 @@ class Simulators:
         platform, hosts = self.cluster_files(case)
         command = [str(self.raddle), "sim", "-n", str(case.ranks), "--platform", platform]
         command += ["--hostfile", hosts, "--compute", "off", *COMMON_SETTINGS]
-        command += ["--json", str(self.scratch / "result.json"), "--", self.program("mpicc.mpich")]
+        command += ["--", self.program("mpicc.mpich")]
         return self.run([*command, *case.arguments()], None, watch)
 
     def on_smpi(self, case: Case, limit: float | None = None) -> Outcome:
