@@ -188,8 +188,14 @@ impl<'a> Reader<'a> {
         for (sample, serial) in
             entries(tallies, Kind::Sample).filter_map(|entry| Some((entry, entry.linked()?)))
         {
-            // Without lines, a function is the place.
             let source = self.source(sample);
+            if [raddle_omp_table::LIBRARY, raddle_launch::PROBE_LIBRARY]
+                .iter()
+                .any(|ours| source.object.ends_with(ours))
+            {
+                continue;
+            }
+            // Without lines, a function is the place.
             let source = if source.function.is_some() {
                 Source { function_offset: None, offset: 0, ..source }
             } else {

@@ -28,6 +28,10 @@ fn first_advice(run: impl Fn() -> (Outcome, Value)) -> Option<(String, u64, Valu
         outcome.status == 0 && result["profile"]["efficiency"]["parallel"].is_f64(),
         "{outcome:?}"
     );
+    assert!(
+        !outcome.stderr.contains("raddle_omp") && !outcome.stderr.contains("raddle_probe"),
+        "{outcome:?}"
+    );
     let first = result["profile"]["advice"].get(0)?;
     let saving = first["saving_s"].as_f64().unwrap();
     assert!(0.0 < saving && saving < result["seconds"].as_f64().unwrap(), "{first}");

@@ -25,7 +25,7 @@ static OPEN_MPI: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/OpenMpi.so"))
 pub(crate) const MPI_FOLDER: &str = "mpi";
 pub(crate) const API_FOLDER: &str = "api";
 pub(crate) const API_LIBRARY: &str = env!("API_LIBRARY");
-pub(crate) const PROBE_LIBRARY: &str = env!("PROBE_LIBRARY");
+pub const PROBE_LIBRARY: &str = env!("PROBE_LIBRARY");
 pub(crate) const PIN_LIBRARY: &str = env!("PIN_LIBRARY");
 pub(crate) const FOLD_LIBRARY: &str = env!("FOLD_LIBRARY");
 /// Tells this build's libraries from any others.

@@ -20,6 +20,7 @@ use std::io;
 use std::path::PathBuf;
 
 pub use cache::runtime_library;
+pub use carried::PROBE_LIBRARY;
 pub use environment::asked_threads;
 pub use files::{check_writable, write_whole};
 pub use install::install;
