@@ -65,10 +65,7 @@ fn to_timeval(nanoseconds: i64) -> timeval {
 }
 
 pub(crate) fn real(clock: clockid_t) -> i64 {
-    let mut time = to_timespec(0);
-    // SAFETY: it writes only `time`.
-    unsafe { libc::syscall(libc::SYS_clock_gettime, clock, &raw mut time) };
-    nanoseconds(&time)
+    raddle_rank_link::clocks::nanoseconds(clock) as i64
 }
 
 /// None if this clock stays real.

@@ -1,6 +1,7 @@
 //! A simulated or checked run: its ranks, MPI and the platform put together.
 
 pub mod check;
+mod child;
 mod cores;
 mod input;
 pub mod repeats;

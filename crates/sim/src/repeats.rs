@@ -1,17 +1,14 @@
-//! Several simulations, each several times. Each run is a child, since it takes over its process.
+//! Several simulations, each several times.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read, Write};
 
 use raddle_launch::{Ending, Supervisor};
 use raddle_results::sim::Sim;
-use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use serde::{Deserialize, Serialize};
 
 use crate::Simulation;
-use crate::input::{Input, unnamed_file};
-
-const BAD_INPUT: i32 = 2;
+use crate::child::{self, BAD_INPUT, Manner};
+use crate::input::Input;
 
 #[derive(Serialize, Deserialize)]
 pub struct Failure {
@@ -79,21 +76,12 @@ fn in_child(
     (round, index): (u32, usize),
     work: impl FnOnce() -> Result<Sim, Failure>,
 ) -> io::Result<Result<Sim, Failure>> {
-    let (mut file, void) = (unnamed_file()?, File::options().write(true).open("/dev/null")?);
-    let (input, feeder) = input.feed(supervisor, (round, index) == (0, 0))?;
-    let run = || -> io::Result<()> {
-        input.iter().try_for_each(dup2_stdin)?;
-        if round > 0 {
-            dup2_stdout(&void).and(dup2_stderr(&void))?;
-        }
-        (&file).write_all(&serde_json::to_vec(&work())?)
-    };
-    let ending = supervisor
-        .fork(|| run().map_or(BAD_INPUT, |()| 0))
-        .map(|child| supervisor.wait_for(child, None));
-    feeder.map(|feeder| supervisor.wait_for(feeder, Some(std::time::Duration::ZERO)));
-    let (status, mut json) = (ending?.shell_status(), Vec::new());
-    file.rewind()?;
+    let manner =
+        Manner { is_first: (round, index) == (0, 0), shows_output: round == 0, limit: None };
+    let (mut file, ending) = child::run(supervisor, input, manner, |mut file| {
+        file.write_all(&serde_json::to_vec(&work())?)
+    })?;
+    let (status, mut json) = (ending.shell_status(), Vec::new());
     file.read_to_end(&mut json)?;
     Ok(serde_json::from_slice(&json).unwrap_or_else(|_| {
         Err(Failure { status, cause: format!("the ranks' process ended with status {status}") })

@@ -2,18 +2,16 @@
 //! so that none is lost if it is interrupted, or if a rank's wild pointer ends it.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Seek, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::time::Duration;
 
 use raddle_launch::{Ending, Supervisor};
 use raddle_mpi_check::{Finding, Schedule, Settings, Trial};
-use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use serde::{Deserialize, Serialize};
 
-use crate::input::{Input, unnamed_file};
-use crate::{Simulation, keep};
-
-const BAD_INPUT: i32 = 2;
+use crate::Simulation;
+use crate::child::{self, BAD_INPUT, Manner};
+use crate::input::Input;
 
 #[derive(Serialize, Deserialize)]
 enum Line {
@@ -43,10 +41,9 @@ impl Trials<'_> {
         schedule: &Schedule,
         limit: Option<Duration>,
     ) -> Result<(Trial, bool), String> {
-        let (mut file, ending) = self
+        let (file, ending) = self
             .run_child(schedule, limit)
             .map_err(|error| format!("cannot start a run: {error}"))?;
-        let _ = file.rewind();
         let mut findings = Vec::new();
         for line in
             BufReader::new(file).lines().map_while(|line| serde_json::from_str(&line.ok()?).ok())
@@ -79,16 +76,8 @@ impl Trials<'_> {
         schedule: &Schedule,
         limit: Option<Duration>,
     ) -> io::Result<(File, Ending)> {
-        let (file, void) = (unnamed_file()?, File::options().write(true).open("/dev/null")?);
-        let (input, feeder) = self.input.feed(&self.supervisor, limit.is_none())?;
-        let work = || {
-            let file = file.try_clone().map(keep);
-            let redirect = || -> io::Result<&File> {
-                input.iter().try_for_each(dup2_stdin)?;
-                limit.map_or(Ok(()), |_| dup2_stdout(&void).and(dup2_stderr(&void)))?;
-                file
-            };
-            let Ok(file) = redirect() else { return BAD_INPUT };
+        let manner = Manner { is_first: limit.is_none(), shows_output: limit.is_none(), limit };
+        child::run(&self.supervisor, &mut self.input, manner, |file| {
             let settings = Settings {
                 schedule: schedule.clone(),
                 is_explored: self.is_explored,
@@ -108,10 +97,7 @@ impl Trials<'_> {
                 }
             });
             write_line(file, &Line::Ended(trial));
-            0
-        };
-        let ending = self.supervisor.fork(work).map(|child| self.supervisor.wait_for(child, limit));
-        feeder.map(|feeder| self.supervisor.wait_for(feeder, Some(Duration::ZERO)));
-        Ok((file, ending?))
+            Ok(())
+        })
     }
 }
