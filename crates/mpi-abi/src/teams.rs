@@ -17,9 +17,15 @@ extern "C" fn raddle_join(
     seconds: &mut f64,
 ) -> Option<&'static Ledger> {
     start::attach_without_mpi();
-    // On the engine's thread it has no other threads, and so no team.
-    let keeper = keeper.filter(|_| engine::is_attached() && !engine::is_on_engine_thread())?;
-    *seconds = f64::from_bits(engine::forward(&mut [ask::CLOCK]));
+    let keeper = keeper.filter(|_| engine::is_attached())?;
+    // A team needs a process. Asking for its id moves a rank there, and a call may move it back, but not twice.
+    loop {
+        let _ = std::process::id();
+        *seconds = f64::from_bits(engine::forward(&mut [ask::CLOCK]));
+        if !engine::is_on_engine_thread() {
+            break;
+        }
+    }
     KEEPER.get_or_init(|| keeper);
     engine::mailbox().stop_timing();
     Some(&engine::mailbox().ledger)

@@ -58,6 +58,8 @@ pub(super) fn survey(program: &Program) -> Result<Survey, String> {
     let is_trusted = |name: &str| TRUSTED.iter().any(|start| name.starts_with(start));
     let (is_ours, mut is_linked) = (|name: &str| program.libraries.contains(&name), false);
     let library_path = library_path.map(|(_, folders)| folders.as_os_str());
+    let is_single_threaded =
+        program.environment.iter().any(|(name, value)| name == "OMP_NUM_THREADS" && value == "1");
     let outcome =
         visit_dependencies(&program.path, &file, library_path, is_ours, |path, dynamic| {
             let Ok(object) = ElfFile::open(path) else { return ControlFlow::Continue(()) };
@@ -69,13 +71,20 @@ pub(super) fn survey(program: &Program) -> Result<Survey, String> {
             survey.needs_true_id |=
                 dynamic.imports().any(|import| NEED_TRUE_ID.contains(&import.name));
             is_linked |= dynamic.needed().any(is_ours);
-            match object.mentions_any(&["/proc/self/"]) {
-                true => ControlFlow::Break(path.file_name().unwrap_or_default().to_owned()),
-                false => ControlFlow::Continue(()),
+            match dynamic.soname() {
+                // It reads only the control groups there, which a twin has too.
+                Some(raddle_omp_table::LIBRARY) if is_single_threaded => ControlFlow::Continue(()),
+                // All ranks' stacks would count against one process's mappings.
+                Some(raddle_omp_table::LIBRARY) => ControlFlow::Break("it has OpenMP threads".into()),
+                _ if object.mentions_any(&["/proc/self/"]) => {
+                    let name = path.file_name().unwrap_or_default().to_string_lossy();
+                    ControlFlow::Break(format!("{} reads /proc/self", name.escape_debug()))
+                }
+                _ => ControlFlow::Continue(()),
             }
         });
     match outcome.break_value() {
-        Some(name) => Err(format!("{} reads /proc/self", name.to_string_lossy().escape_debug())),
+        Some(reason) => Err(reason),
         None if !is_linked => Err("the program is not linked with MPI".into()),
         None => Ok(survey),
     }

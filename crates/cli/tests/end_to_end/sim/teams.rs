@@ -207,3 +207,14 @@ fn sweeps_find_the_best_split_and_keep_their_failures() {
     );
     sim("-n 1,2 --trace t", &[&program]).outcome().says(2, &["--trace", "one run"]);
 }
+
+#[test]
+fn ranks_of_one_thread_share_a_process_and_may_still_have_teams() {
+    require!(MPICC);
+    let program = compile(MPICC, "hybrid/late_team.c", &["-fopenmp"]);
+    let (outcome, report) = reported("-n 3 --threads 1", &[&program]);
+    let [seen, right] = times(outcome.stdout.trim());
+    assert_near(seen, right, &outcome);
+    assert_eq!(report["hosting"] == "shared", cfg!(target_arch = "x86_64"));
+    reported("-n 2 --threads 2", &[&program]).0.says(0, &["since it has OpenMP threads"]);
+}
