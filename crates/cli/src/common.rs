@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::io::{self, BufWriter, Write, stderr, stdout};
 use std::path::{Path, PathBuf};
 
-use raddle_launch::{Error, Placement, Rank, Share};
+use raddle_launch::{Error, Placement, Rank, Share, without_write_signals};
 use raddle_results::Saved;
 use raddle_topology::sysfs::Detail;
 use raddle_topology::{CpuSet, Machine};
@@ -107,11 +107,10 @@ pub fn save(
     if path == Path::new("-") {
         return print(write);
     }
-    let failure = |source| Error::Write { path: path.into(), source };
     let mut contents = Vec::new();
-    write(&mut contents).map_err(failure)?;
+    write(&mut contents).map_err(Error::writing(path))?;
     if is_stream(path) {
-        return std::fs::write(path, contents).map_err(failure);
+        return std::fs::write(path, contents).map_err(Error::writing(path));
     }
     raddle_launch::write_whole(&path.canonicalize().unwrap_or(path.into()), &contents, 0o666)
 }
@@ -141,8 +140,8 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(),
 
 /// On standard error, as the other stream is the program's.
 pub fn tell(text: &str) {
-    // There is nowhere left to report a failure to.
-    let _ = stderr().write_all(text.as_bytes());
+    // There is nowhere left to report a failure to, and it must not cost the result or the program's status.
+    let _ = without_write_signals(|| stderr().write_all(text.as_bytes()));
 }
 
 pub fn complain(message: String) {

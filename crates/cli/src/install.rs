@@ -37,8 +37,7 @@ impl Options {
     pub fn execute(self, command: Command) -> Outcome {
         let (mut command, mut files) = (command.disable_help_subcommand(true), Vec::new());
         command.build();
-        add_pages(&command, &mut files)
-            .map_err(|source| Error::Write { path: self.prefix.clone(), source })?;
+        add_pages(&command, &mut files).map_err(Error::writing(&self.prefix))?;
         for (shell, path) in COMPLETIONS {
             let mut text = Vec::new();
             clap_complete::generate(shell, &mut command, "raddle", &mut text);

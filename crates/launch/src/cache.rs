@@ -26,7 +26,7 @@ pub(crate) fn library_folder() -> Result<PathBuf, String> {
             Err(cause) => failures.push(format!("{}: {cause}", base.display())),
         }
     }
-    Err(failures.join("; "))
+    Err(format!("raddle's libraries have no place to go ({})", failures.join("; ")))
 }
 
 /// Where this build's OpenMP runtime is.

@@ -1,12 +1,12 @@
 //! The libraries inside this binary, and the folder that holds them under each of their names.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use raddle_mpi_table::Abi;
 use raddle_omp_table::{LIBRARY, STAND_INS};
 
+use crate::files::link;
 use crate::{Error, write_whole};
 
 #[repr(C, align(8))]
@@ -92,11 +92,7 @@ pub(crate) fn lay_out(folder: &Path) -> Result<(), Error> {
 }
 
 fn lay_out_one(folder: &Path, name: &str, library: &[u8], stand_ins: &[&str]) -> Result<(), Error> {
-    let failure = |path: &Path, source| Error::Write { path: path.into(), source };
-    fs::create_dir_all(folder).map_err(|source| failure(folder, source))?;
+    fs::create_dir_all(folder).map_err(Error::writing(folder))?;
     write_whole(&folder.join(name), library, 0o755)?;
-    stand_ins.iter().map(|name| folder.join(name)).try_for_each(|path| {
-        let link = tempfile::Builder::new().make_in(folder, |link| symlink(name, link));
-        link.and_then(|link| Ok(link.persist(&path)?)).map_err(|source| failure(&path, source))
-    })
+    stand_ins.iter().try_for_each(|stand_in| link(&folder.join(stand_in), name))
 }

@@ -94,13 +94,11 @@ pub fn install(prefix: &Path, further_files: &[(String, Vec<u8>)]) -> Result<Pat
     for (name, text) in texts.chain(further_files.iter().map(|(name, text)| (&**name, &**text))) {
         let path = prefix.join(name);
         let parent = path.parent().unwrap_or(prefix);
-        fs::create_dir_all(parent)
-            .map_err(|source| Error::Write { path: parent.into(), source })?;
+        fs::create_dir_all(parent).map_err(Error::writing(parent))?;
         write_whole(&path, text, if name.starts_with("bin") { 0o755 } else { 0o644 })?;
     }
     let program = folder.join("raddle");
-    let own = fs::read("/proc/self/exe")
-        .map_err(|source| Error::Write { path: program.clone(), source })?;
+    let own = fs::read("/proc/self/exe").map_err(Error::writing(&program))?;
     write_whole(&program, &own, 0o755)?;
     Ok(folder)
 }

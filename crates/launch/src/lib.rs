@@ -12,12 +12,13 @@ pub mod profiling;
 mod rank;
 mod recording;
 mod run;
+mod signals;
 mod supervision;
 mod verdict;
 mod watching;
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use cache::runtime_library;
 pub use carried::PROBE_LIBRARY;
@@ -30,6 +31,7 @@ pub use preview::Preview;
 pub use rank::{Rank, Share};
 pub use recording::Recording;
 pub use run::{Launch, OpenMp};
+pub use signals::without_write_signals;
 pub use supervision::{Ending, Supervisor, Watcher};
 pub use watching::{Instruments, api_library};
 
@@ -49,6 +51,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub fn writing(path: &Path) -> impl Fn(io::Error) -> Self {
+        |source| Self::Write { path: path.into(), source }
+    }
+
     /// 126 and 127 are as in a shell.
     pub fn exit_status(&self) -> i32 {
         match self {

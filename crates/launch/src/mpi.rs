@@ -36,9 +36,7 @@ pub fn with_simulated_mpi(
             program.display().to_string().escape_debug()
         )));
     }
-    let folder = cache::library_folder().map_err(|causes| {
-        Error::Input(format!("raddle's libraries have no place to go ({causes})"))
-    })?;
+    let folder = cache::library_folder().map_err(Error::Input)?;
     environment.remove_runtime();
     environment.remove_probe();
     if may_use_openmp(&program, &environment) {

@@ -6,11 +6,12 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use raddle_topology::CpuSet;
-use raddle_trace::census::{Census, Thread, stat_field};
+use raddle_trace::census::{Census, Thread, parent_of};
 use raddle_trace::tally::{Kind, PREFIXES, State, Tally};
 use raddle_trace::ticks;
 
 use crate::Error;
+use crate::files::temporary_folder;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -52,10 +53,7 @@ pub struct Process<'a> {
 
 impl Profiling {
     pub fn new() -> Result<Self, Error> {
-        let folder = tempfile::Builder::new()
-            .prefix("raddle-stat-")
-            .tempdir()
-            .map_err(|source| Error::Write { path: std::env::temp_dir(), source })?;
+        let folder = temporary_folder("raddle-stat-")?;
         let (kin, processes) = Default::default();
         Ok(Self {
             folder,
@@ -90,14 +88,10 @@ impl Profiling {
         processes.sort_by_key(|&process| age(process));
         let earlier = std::mem::replace(&mut self.kin, [(self.root, true)].into());
         for process in processes.into_iter().filter(|&process| process != self.root) {
-            let parent = || {
-                Some(stat_field(
-                    &String::from_utf8_lossy(&fs::read(format!("/proc/{process}/stat")).ok()?),
-                    4,
-                )? as u32)
-            };
-            let is_kin =
-                earlier.get(&process).copied().or_else(|| self.kin.get(&parent()?).copied());
+            let is_kin = earlier
+                .get(&process)
+                .copied()
+                .or_else(|| self.kin.get(&parent_of(process)?).copied());
             self.kin.insert(process, is_kin.unwrap_or(false));
         }
     }

@@ -3,7 +3,7 @@
 use std::{env, fs};
 
 use raddle_topology::{CpuSet, affinity};
-use raddle_trace::census::stat_field;
+use raddle_trace::census::parent_of;
 
 /// The variables for the rank, the job's size, the rank on its node, and the ranks there. Slurm comes last, since
 /// the others may have had their daemons started by it.
@@ -101,14 +101,9 @@ impl Rank {
             let variables = fs::read(format!("/proc/{process}/environ")).unwrap_or_default();
             variables.split(|&byte| byte == 0).any(|variable| variable == mark.as_bytes())
         };
-        let parent = |process: &u32| {
-            Some(stat_field(
-                &String::from_utf8_lossy(&fs::read(format!("/proc/{process}/stat")).ok()?),
-                4,
-            )? as u32)
-        };
-        let launcher = std::iter::successors(Some(std::os::unix::process::parent_id()), parent)
-            .find(|process| !is_of_rank(process))?;
+        let launcher =
+            std::iter::successors(Some(std::os::unix::process::parent_id()), |&it| parent_of(it))
+                .find(|process| !is_of_rank(process))?;
         // The kernel applies the cpuset to any mask that it is given.
         affinity::bind(&affinity::of_thread(launcher).ok()?).ok()?;
         let cpus = affinity::current();

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use raddle_trace::{Process, read_folder, ticks};
 
+use crate::files::temporary_folder;
 use crate::supervision::Supervisor;
 use crate::{Ending, Error, Launch};
 
@@ -20,15 +21,13 @@ impl Launch<'_> {
     /// The caller must have no other threads.
     pub fn record(&self, warn: impl Fn(&str)) -> Result<Recording, Error> {
         let supervisor = Supervisor::new();
-        let failure = |source| Error::Write { path: std::env::temp_dir(), source };
-        // The program may change its folder, so the path is absolute.
-        let folder = tempfile::Builder::new().prefix("raddle-graph-").tempdir().map_err(failure)?;
+        let folder = temporary_folder("raddle-graph-")?;
         let program = self.prepare(Some(folder.path()), warn)?;
         let (start, first_tick) = (Instant::now(), ticks());
         let ending = supervisor.run(&program, &mut ())?;
         let (seconds, last_tick) = (start.elapsed().as_secs_f64(), ticks());
         Ok(Recording {
-            processes: read_folder(folder.path()).map_err(failure)?,
+            processes: read_folder(folder.path()).map_err(Error::writing(folder.path()))?,
             ending,
             seconds,
             seconds_per_tick: seconds / last_tick.saturating_sub(first_tick).max(1) as f64,

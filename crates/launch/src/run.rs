@@ -49,10 +49,7 @@ impl Launch<'_> {
         environment.remove_runtime();
         environment.pin_threads(places);
 
-        let folder = LazyCell::new(|| {
-            cache::library_folder()
-                .map_err(|causes| format!("raddle's libraries have no place to go ({causes})"))
-        });
+        let folder = LazyCell::new(cache::library_folder);
         let mut losses = Vec::new();
         let library_path = environment.get(LIBRARY_PATH);
         let obstacle = LazyCell::new(|| verdict::obstacle(&program, library_path.as_deref()));

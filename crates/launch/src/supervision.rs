@@ -3,25 +3,15 @@
 
 use std::cell::Cell;
 use std::io::{self, Read, Write};
-use std::mem::MaybeUninit;
-use std::ptr;
+use std::os::unix::process::parent_id;
 use std::time::{Duration, Instant};
 
 use crate::Error;
 use crate::run::Prepared;
+use crate::signals::{ENDING, Held};
 
-/// Sent to us, they are meant for the program.
-const FORWARDED: [i32; 7] = [
-    libc::SIGHUP,
-    libc::SIGINT,
-    libc::SIGQUIT,
-    libc::SIGTERM,
-    libc::SIGUSR1,
-    libc::SIGUSR2,
-    libc::SIGALRM,
-];
-/// So many of the first of them ask for an end.
-const ENDING: usize = 4;
+/// Sent to us, these are meant for the program, as are those that ask for an end.
+const MESSAGES: [i32; 3] = [libc::SIGUSR1, libc::SIGUSR2, libc::SIGALRM];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ending {
@@ -71,8 +61,7 @@ impl Watcher for () {}
 
 /// Holds the forwarded signals back while it lives, so that what the run leaves is cleaned up.
 pub struct Supervisor {
-    signals: libc::sigset_t,
-    earlier_mask: libc::sigset_t,
+    held: Held,
     earlier_child_action: libc::sighandler_t,
     interruption: Cell<Option<i32>>,
     /// The process that stands in for this one.
@@ -82,24 +71,10 @@ pub struct Supervisor {
 impl Supervisor {
     #[allow(clippy::new_without_default, reason = "it changes the process")]
     pub fn new() -> Self {
-        let (mut signals, mut earlier_mask) = (MaybeUninit::uninit(), MaybeUninit::zeroed());
-        // SAFETY: each set is filled before it is read.
-        unsafe {
-            libc::sigemptyset(signals.as_mut_ptr());
-            for signal in FORWARDED.into_iter().chain([libc::SIGCHLD]) {
-                libc::sigaddset(signals.as_mut_ptr(), signal);
-            }
-            libc::sigprocmask(libc::SIG_BLOCK, signals.as_ptr(), earlier_mask.as_mut_ptr());
-            // If it were ignored, the kernel would keep no status for us.
-            let earlier_child_action = libc::signal(libc::SIGCHLD, libc::SIG_DFL);
-            Self {
-                signals: signals.assume_init(),
-                earlier_mask: earlier_mask.assume_init(),
-                earlier_child_action,
-                interruption: Cell::new(None),
-                shield: None,
-            }
-        }
+        let held = Held::new(ENDING.into_iter().chain(MESSAGES).chain([libc::SIGCHLD]));
+        // SAFETY: it is the default action. If it were ignored, the kernel would keep no status for us.
+        let earlier_child_action = unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+        Self { held, earlier_child_action, interruption: Cell::new(None), shield: None }
     }
 
     /// Does `work` in a child, and stands in for that. A launcher kills a rank's process group, which the child leaves
@@ -118,11 +93,9 @@ impl Supervisor {
     }
 
     fn restore(&self) {
-        // SAFETY: both are what the process had before.
-        unsafe {
-            libc::signal(libc::SIGCHLD, self.earlier_child_action);
-            libc::sigprocmask(libc::SIG_SETMASK, &self.earlier_mask, ptr::null_mut());
-        }
+        // SAFETY: it is what the process had before.
+        unsafe { libc::signal(libc::SIGCHLD, self.earlier_child_action) };
+        self.held.release();
     }
 
     /// A signal that has come, and is meant to end us.
@@ -132,6 +105,7 @@ impl Supervisor {
 
     /// Does `work` in a child, which exits with its result. The caller must have no other threads.
     pub fn fork(&self, work: impl FnOnce() -> i32) -> io::Result<libc::pid_t> {
+        let parent = std::process::id();
         // SAFETY: there are no other threads, so the child may do anything. If we are killed, it must not
         // linger, and when it ends, the parent does the cleaning up.
         unsafe {
@@ -140,7 +114,8 @@ impl Supervisor {
                 0 => {
                     self.restore();
                     libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-                    libc::_exit(work())
+                    // No signal comes for a death before that request.
+                    libc::_exit(if parent_id() == parent { work() } else { 1 })
                 }
                 child => Ok(child),
             }
@@ -185,27 +160,11 @@ impl Supervisor {
         }
     }
 
-    /// Waits for a signal that is held back. Returns it, with the process that sent it if one did.
     fn take_signal(&self, until: Option<Instant>) -> Option<(i32, Option<libc::pid_t>)> {
-        let wait = until.map(|until| until.saturating_duration_since(Instant::now()));
-        let wait = wait.map(|wait| libc::timespec {
-            tv_sec: wait.as_secs() as _,
-            tv_nsec: wait.subsec_nanos().into(),
-        });
-        let mut about = MaybeUninit::<libc::siginfo_t>::zeroed();
-        // SAFETY: it writes only the signal's details, and the time may be null.
-        let (signal, sender) = unsafe {
-            let signal = libc::sigtimedwait(
-                &self.signals,
-                about.as_mut_ptr(),
-                wait.as_ref().map_or(ptr::null(), ptr::from_ref),
-            );
-            let about = about.assume_init_ref();
-            (signal, (about.si_code <= 0).then(|| about.si_pid()))
-        };
-        self.interruption
-            .update(|earlier| earlier.or(FORWARDED[..ENDING].contains(&signal).then_some(signal)));
-        (signal > 0).then_some((signal, sender))
+        self.held.take(until).inspect(|&(signal, _)| {
+            self.interruption
+                .update(|earlier| earlier.or(ENDING.contains(&signal).then_some(signal)))
+        })
     }
 
     /// With no child: until `wake` names no further time, or there is an interruption.
@@ -231,13 +190,13 @@ impl Supervisor {
         let mut status = 0;
         // SAFETY: it writes only the status.
         while unsafe { libc::waitpid(child, &mut status, libc::WNOHANG) } == 0 {
-            if self.shield.is_some_and(|shield| shield != std::os::unix::process::parent_id()) {
+            if self.shield.is_some_and(|shield| shield != parent_id()) {
                 // SAFETY: the child is ours.
                 unsafe { libc::kill(child, libc::SIGKILL) };
             }
             // What the terminal sends reaches the program by itself, and so does its own `kill(0, ...)`.
             if let Some((signal, Some(sender))) = self.take_signal(wake())
-                && FORWARDED.contains(&signal)
+                && signal != libc::SIGCHLD
                 && sender != child
             {
                 // SAFETY: the child is ours.

@@ -7,9 +7,7 @@ use crate::profiling::Profiling;
 use crate::{Ending, Error, Launch, Supervisor, Watcher, cache, verdict};
 
 fn library_folder() -> Result<PathBuf, Error> {
-    cache::library_folder().map_err(|causes| {
-        Error::Input(format!("raddle's libraries have no place to go ({causes})"))
-    })
+    cache::library_folder().map_err(Error::Input)
 }
 
 /// Where this build's `libraddle` is.

@@ -1,6 +1,7 @@
 //! The figures of a graph, as a whole and by source line.
 
 use std::collections::BTreeMap;
+use std::thread::{Builder, ScopedJoinHandle};
 
 use crate::schedule::Scheduler;
 use crate::{Graph, Kind};
@@ -37,16 +38,19 @@ impl Summary {
         let scheduler = std::sync::LazyLock::new(|| Scheduler::new(graph));
         let predict =
             |&cores: &u32| (cores, if cores == 1 { work } else { scheduler.seconds_on(cores) });
+        let predict_all = |part: &[u32]| part.iter().map(predict).collect::<Vec<_>>();
         let workers = std::thread::available_parallelism().map_or(1, usize::from).min(4);
         let predictions = std::thread::scope(|scope| {
             let parts = cores.chunks(cores.len().div_ceil(workers).max(1));
-            let threads: Vec<_> = parts
-                .map(|part| scope.spawn(|| part.iter().map(predict).collect::<Vec<_>>()))
-                .collect();
-            threads
-                .into_iter()
-                .flat_map(|thread| thread.join().expect("it does not panic"))
-                .collect()
+            let start =
+                |part| (part, Builder::new().spawn_scoped(scope, move || predict_all(part)));
+            let threads: Vec<_> = parts.map(start).collect();
+            // A limit on threads or memory must not cost the run's result.
+            let finish = |(part, thread): (_, std::io::Result<ScopedJoinHandle<_>>)| match thread {
+                Ok(thread) => thread.join().expect("it does not panic"),
+                Err(_) => predict_all(part),
+            };
+            threads.into_iter().flat_map(finish).collect()
         });
         Self { tasks: graph.explicit_tasks(), work, span, predictions, lines, path }
     }

@@ -31,6 +31,11 @@ pub fn stat_field(stat: &str, number: usize) -> Option<u64> {
     stat.rsplit_once(')')?.1.split_whitespace().nth(number - 3)?.parse().ok()
 }
 
+pub fn parent_of(process: u32) -> Option<u32> {
+    let stat = fs::read(format!("/proc/{process}/stat")).ok()?;
+    Some(stat_field(&String::from_utf8_lossy(&stat), 4)? as u32)
+}
+
 fn value<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     text.lines()
         .find_map(|line| line.strip_prefix(name)?.trim_start().strip_prefix(':'))
@@ -79,7 +84,9 @@ impl Census {
     }
 
     pub fn write(&self, path: &Path) -> std::io::Result<()> {
-        fs::write(path, serde_json::to_vec(self)?)
+        let json = serde_json::to_vec(self)?;
+        crate::check_file_size(json.len())?;
+        fs::write(path, json)
     }
 
     pub fn read(path: &Path) -> Option<Self> {

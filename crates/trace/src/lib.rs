@@ -25,6 +25,14 @@ const HEAD_WORDS: usize = 1 + WINDOW_WORDS;
 /// Set in the count when the thread could not write any more.
 const IS_CUT_SHORT: u64 = 1 << 63;
 
+/// A write beyond `ulimit -f` would end the program with a signal, so it is not tried.
+fn check_file_size(bytes: usize) -> std::io::Result<()> {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: it writes only the limit.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    (bytes as u64 <= limit.rlim_cur).ok_or(std::io::Error::from_raw_os_error(libc::EFBIG))
+}
+
 #[test]
 fn events_come_back_as_written_without_a_flush() {
     use raddle_dependences::{Access, Dependence};

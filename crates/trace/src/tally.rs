@@ -215,6 +215,7 @@ impl Tally {
         let path = folder.join(format!("{}{process}-{start}-{number}", PREFIXES[0]));
         let file = File::options().read(true).write(true).create_new(true).open(path)?;
         let bytes = size_of::<Head>() + capacity * size_of::<Record>();
+        crate::check_file_size(bytes)?;
         // SAFETY: it takes no pointer. Real blocks, as a store to a hole in a full file system would kill the program.
         if let errno @ 1.. = unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, bytes as _) } {
             return Err(io::Error::from_raw_os_error(errno));

@@ -7,7 +7,7 @@ use std::sync::atomic::{Ordering, compiler_fence};
 
 use memmap2::MmapMut;
 
-use crate::{Event, HEAD_WORDS, IS_CUT_SHORT, WINDOW_WORDS, ticks};
+use crate::{Event, HEAD_WORDS, IS_CUT_SHORT, WINDOW_WORDS, check_file_size, ticks};
 
 pub struct Writer {
     path: PathBuf,
@@ -23,6 +23,7 @@ impl Writer {
     pub fn create(folder: &Path, (process, start): (u32, u64), thread: u32) -> io::Result<Self> {
         let path = folder.join(format!("{process}-{start}-{thread}"));
         let mut file = File::options().read(true).write(true).create_new(true).open(&path)?;
+        check_file_size(8 * HEAD_WORDS)?;
         // Real blocks, as a store to a hole in a full file system would kill the program.
         file.write_all(&vec![0; 8 * HEAD_WORDS])?;
         // SAFETY: the file is this thread's own.
@@ -69,7 +70,8 @@ impl Writer {
         let start = ticks();
         // SAFETY: `errno` is this thread's own, and the program may be about to read it.
         let errno = unsafe { *libc::__errno_location() };
-        let file = File::options().append(true).open(&self.path);
+        let file = check_file_size(8 * (HEAD_WORDS + self.words as usize))
+            .and_then(|()| File::options().append(true).open(&self.path));
         self.is_cut_short |= file.and_then(|mut file| file.write_all(&self.head[8..])).is_err();
         // SAFETY: as above.
         unsafe { *libc::__errno_location() = errno };

@@ -10,6 +10,7 @@ mod check;
 mod constructs;
 mod defaults;
 mod expressions;
+mod faults;
 mod graph;
 mod guest;
 mod installation;

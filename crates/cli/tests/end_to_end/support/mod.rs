@@ -8,7 +8,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use std::{env, fs};
 
@@ -183,6 +183,14 @@ pub struct Outcome {
     pub stderr: String,
 }
 
+impl From<Output> for Outcome {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        let status = output.status.code().unwrap_or_else(|| -output.status.signal().unwrap());
+        Self { status, stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+}
+
 impl Outcome {
     /// Checks the status, and that standard error is one message of raddle's with all of `parts`.
     #[track_caller]
@@ -216,10 +224,7 @@ pub trait Run {
 
 impl Run for Command {
     fn outcome(&mut self) -> Outcome {
-        let output = self.output().unwrap();
-        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        let status = output.status.code().unwrap_or_else(|| -output.status.signal().unwrap());
-        Outcome { status, stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        self.output().unwrap().into()
     }
 
     fn succeeds(&mut self) -> Outcome {
