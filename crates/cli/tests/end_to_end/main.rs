@@ -3,12 +3,14 @@
 #[macro_use]
 mod support;
 
+mod architecture;
 mod bench;
 mod bench_plans;
 mod calibration;
 mod check;
 mod constructs;
 mod defaults;
+mod examples;
 mod expressions;
 mod faults;
 mod graph;

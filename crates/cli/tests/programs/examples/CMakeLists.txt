@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.20)
+project(example C)
+find_package(MPI REQUIRED)
+add_executable(app app.c)
+target_compile_definitions(app PRIVATE RANKS)
+target_link_libraries(app MPI::MPI_C)
+enable_testing()
+add_test(NAME app COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:app>)
