@@ -38,13 +38,8 @@ pub struct NoRoute;
 
 #[derive(Clone, Copy)]
 enum Timer {
-    Wake {
-        token: u64,
-    },
-    /// A message that needs no bandwidth arrives.
-    Arrive {
-        token: u64,
-    },
+    /// A sleep ends, or a message that needs no bandwidth arrives.
+    Wake { token: u64 },
     /// A message has waited out its latency.
     Start(Departure),
 }
@@ -67,7 +62,6 @@ pub struct Network<F: Fabric> {
     transfers: Transfers,
     /// Tokens whose time is `now`.
     ready: VecDeque<u64>,
-    in_flight: usize,
 }
 
 /// Events from `time` to this differ only by rounding, and happen together at the last of them.
@@ -88,7 +82,6 @@ impl<F: Fabric> Network<F> {
             lanes: Lanes::default(),
             transfers: Transfers::default(),
             ready: VecDeque::new(),
-            in_flight: 0,
         }
     }
 
@@ -98,11 +91,6 @@ impl<F: Fabric> Network<F> {
 
     pub fn now(&self) -> f64 {
         self.now
-    }
-
-    /// Messages that were sent and have not arrived.
-    pub fn flows_in_flight(&self) -> usize {
-        self.in_flight
     }
 
     /// Makes `token` an event at `time`, or now if that has passed.
@@ -141,7 +129,7 @@ impl<F: Fabric> Network<F> {
         let start = self.now + route.latency * costs.latency_factor.at(bytes);
         let timer = if bytes == 0 || route.is_unlimited {
             self.routes.release(bundle, 1);
-            Timer::Arrive { token }
+            Timer::Wake { token }
         } else {
             let work = bytes as f64 / (costs.bandwidth_factor.at(bytes) * route.weight);
             if costs.is_in_order {
@@ -150,7 +138,6 @@ impl<F: Fabric> Network<F> {
             Timer::Start(Departure { bundle, work, token })
         };
         self.timers.push(start, timer);
-        self.in_flight += 1;
         Ok(())
     }
 
@@ -211,7 +198,6 @@ impl<F: Fabric> Network<F> {
             self.routes.release(bundle, ended);
         });
         self.now = self.now.max(time);
-        self.in_flight -= self.ready.len() - ready_before;
         if !self.lanes.is_empty() {
             // They start with the timers of this instant.
             for &token in self.ready.range(ready_before..) {
@@ -229,10 +215,6 @@ impl<F: Fabric> Network<F> {
             self.now = self.now.max(self.timers.next_time());
             self.timers.take_next(|timer| match timer {
                 Timer::Wake { token } => self.ready.push_back(token),
-                Timer::Arrive { token } => {
-                    self.in_flight -= 1;
-                    self.ready.push_back(token);
-                }
                 Timer::Start(departure)
                     if !self.lanes.is_empty() && !self.lanes.admit(departure) => {}
                 Timer::Start(Departure { bundle, work, token }) => {

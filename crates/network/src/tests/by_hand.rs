@@ -98,7 +98,7 @@ fn no_bytes_and_no_links_take_only_the_latency() {
 fn a_message_needs_a_route() {
     let mut network = Network::new(fan(&[], &[]), &bare_model());
     assert_eq!(network.send(0, 1, 8, 0), Err(NoRoute));
-    assert_eq!((network.flows_in_flight(), network.next_event()), (0, None));
+    assert_eq!(network.next_event(), None);
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn advancing_skips_no_token() {
     let mut network = Network::new(fan(&[shared(1.0, 1.0)], &[&[0]]), &bare_model());
     network.send(0, 1, 2, 7).unwrap();
     assert!(network.try_advance(2.5));
-    assert_eq!((network.now(), network.flows_in_flight()), (2.5, 1));
+    assert_eq!(network.now(), 2.5);
     assert!(!network.try_advance(3.0) && !network.try_advance(9.0));
     assert_eq!((network.next_event(), network.now()), (Some(7), 3.0));
     assert!(network.try_advance(9.0));

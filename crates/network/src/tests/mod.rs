@@ -66,7 +66,7 @@ fn arrivals(fabric: &Table, model: &Model, messages: &[Message]) -> Vec<f64> {
         network.send(message.from, message.to, message.bytes, token).unwrap();
     }
     note_arrivals(&mut network);
-    assert_eq!(network.flows_in_flight(), 0);
+    assert!(!arrivals.iter().any(|time| time.is_nan()), "a message never arrived");
     arrivals
 }
 
