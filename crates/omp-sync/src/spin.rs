@@ -17,6 +17,8 @@ const FIRST_PAUSES: u32 = 4;
 const PAUSES_PER_CHECK: u32 = 128;
 /// Yields between looks at the clock.
 const YIELDS_PER_CHECK: u32 = 8;
+/// So many yields to a crowd of threads would overshoot a limit below this many times.
+const SHORT_LIMIT: Duration = Duration::from_micros(200);
 /// A thread that moved here in the middle of its work has left no note, so yield now and then.
 const BLIND_YIELD_INTERVAL: Duration = Duration::from_millis(1);
 const LONGEST_NAP: Duration = Duration::from_millis(2);
@@ -133,7 +135,9 @@ impl Spinner {
         self.expects_company |= EXPECTS_COMPANY.take();
         let mut must_yield = note_cpu() || self.expects_company;
         self.checks = self.checks.wrapping_add(1);
-        if self.checks > 1 && (!must_yield || self.checks.is_multiple_of(YIELDS_PER_CHECK)) {
+        let is_time_to_look =
+            !must_yield || self.checks.is_multiple_of(YIELDS_PER_CHECK) || limit() < SHORT_LIMIT;
+        if self.checks > 1 && is_time_to_look {
             let now = crate::ticks::uptime();
             let waited = now - *self.started.get_or_insert(now);
             if waited > limit() {
