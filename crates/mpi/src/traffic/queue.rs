@@ -1,7 +1,7 @@
 //! A rank's posted receives, or the messages that have come for it unexpectedly, in order.
 //!
-//! A short queue is searched from its start. A long one gets an index by context and source, so that
-//! receiving from thousands of ranks in any order takes linear time.
+//! A short queue is searched from its start. A long one gets an index for each kind of search, so that
+//! receiving thousands of sources or tags in any order takes linear time.
 
 use std::collections::VecDeque;
 
@@ -12,7 +12,7 @@ const SHORT: usize = 16;
 const GONE: u32 = u32::MAX;
 
 /// Of a message, or with wildcards, of a receive.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Envelope {
     /// It is a multiple of 4 for a communicator's plain messages.
     pub context: u32,
@@ -28,6 +28,16 @@ impl Envelope {
         context == other.context
             && (source == other.source || source == ANY_SOURCE || other.source == ANY_SOURCE)
             && (tag == other.tag || tag == ANY_TAG || other.tag == ANY_TAG)
+    }
+
+    /// One bit for the source, and one for the tag.
+    fn wildcards(self) -> usize {
+        usize::from(self.source == ANY_SOURCE) | usize::from(self.tag == ANY_TAG) << 1
+    }
+
+    fn with(self, wildcards: usize) -> Self {
+        let source = if wildcards & 1 == 0 { self.source } else { ANY_SOURCE };
+        Self { source, tag: if wildcards & 2 == 0 { self.tag } else { ANY_TAG }, ..self }
     }
 }
 
@@ -56,7 +66,26 @@ struct Index {
     /// Entries are numbered from the first that there was.
     first: usize,
     gone: usize,
-    by_source: FxHashMap<(u32, i32), VecDeque<usize>>,
+    /// By the wildcards that are sought with.
+    lists: [Option<Lists>; 4],
+}
+
+/// The numbers of the entries that are alike in all that a search names. Some may be gone.
+type Lists = FxHashMap<Envelope, VecDeque<usize>>;
+
+fn enlist(lists: &mut Lists, wildcards: usize, envelope: Envelope, number: usize) {
+    lists.entry(envelope.with(wildcards)).or_default().push_back(number);
+}
+
+impl Index {
+    #[inline(never)]
+    fn add(&mut self, envelope: Envelope, position: usize) {
+        for (wildcards, lists) in self.lists.iter_mut().enumerate() {
+            if let Some(lists) = lists {
+                enlist(lists, wildcards, envelope, self.first + position);
+            }
+        }
+    }
 }
 
 impl Queue {
@@ -67,11 +96,7 @@ impl Queue {
     #[inline]
     pub(super) fn push(&mut self, envelope: Envelope, item: u32) {
         if let Some(index) = &mut self.index {
-            index
-                .by_source
-                .entry((envelope.context, envelope.source))
-                .or_default()
-                .push_back(index.first + self.entries.len());
+            index.add(envelope, self.entries.len());
         }
         self.entries.push_back(Entry { envelope, item });
     }
@@ -105,33 +130,32 @@ impl Queue {
         if self.entries.front()?.matches(envelope) {
             return Some(0);
         }
-        if self.entries.len() <= SHORT || envelope.source == ANY_SOURCE {
+        if self.entries.len() <= SHORT {
             return self.entries.iter().position(|entry| entry.matches(envelope));
         }
         self.find_by_index(envelope)
     }
 
-    fn find_by_index(&mut self, envelope: Envelope) -> Option<usize> {
-        let index = self.index.get_or_insert_with(|| {
-            let mut index = Box::<Index>::default();
-            for (number, Entry { envelope, .. }) in self.entries.iter().enumerate() {
-                index
-                    .by_source
-                    .entry((envelope.context, envelope.source))
-                    .or_default()
-                    .push_back(number);
+    fn find_by_index(&mut self, sought: Envelope) -> Option<usize> {
+        let (entries, wildcards) = (&self.entries, sought.wildcards());
+        let Index { first, lists, .. } = &mut **self.index.get_or_insert_default();
+        let lists = lists[wildcards].get_or_insert_with(|| {
+            let mut lists = Lists::default();
+            for (number, entry) in (*first..).zip(entries) {
+                enlist(&mut lists, wildcards, entry.envelope, number);
             }
-            index
+            lists
         });
-        let first_from = |source| {
-            let positions = index
-                .by_source
-                .get(&(envelope.context, source))?
-                .iter()
-                .map(|number| number - index.first);
-            positions.into_iter().find(|&position| self.entries[position].matches(envelope))
+        let position_of = |number: usize| {
+            number.checked_sub(*first).filter(|&position| entries[position].item != GONE)
         };
-        [envelope.source, ANY_SOURCE].into_iter().filter_map(first_from).min()
+        // An entry may have wildcards of its own.
+        let first_with = |its_wildcards| {
+            let numbers = lists.get_mut(&sought.with(its_wildcards))?;
+            while numbers.pop_front_if(|number| position_of(*number).is_none()).is_some() {}
+            position_of(*numbers.front()?)
+        };
+        (0..4).filter(|its| its & wildcards == 0).filter_map(first_with).min()
     }
 
     #[inline(always)]
@@ -148,16 +172,12 @@ impl Queue {
     fn mark_gone(&mut self, position: usize) {
         let (entry, index) =
             (&mut self.entries[position], self.index.as_mut().expect("it has one"));
-        let numbers = index
-            .by_source
-            .get_mut(&(entry.envelope.context, entry.envelope.source))
-            .expect("all are listed");
-        numbers.remove(numbers.partition_point(|&number| number < index.first + position));
         (entry.item, index.gone) = (GONE, index.gone + 1);
         while self.entries.pop_front_if(|entry| entry.item == GONE).is_some() {
             (index.first, index.gone) = (index.first + 1, index.gone - 1);
         }
-        if 2 * index.gone >= self.entries.len() {
+        // The lists still have those that have left the front.
+        if 2 * index.gone >= self.entries.len() || index.first > 4 * self.entries.len() {
             self.entries.retain(|entry| entry.item != GONE);
             self.index = None;
         }
@@ -178,7 +198,7 @@ mod tests {
         #[test]
         fn takes_what_a_plain_list_would(
             holds_receives: bool,
-            steps in prop::collection::vec((0..5, 0..2u32, -1..12, -1..3), 0..600),
+            steps in prop::collection::vec((0..5, 0..2u32, -1..12, -1..3), 0..900),
         ) {
             let (mut queue, mut list) = (Queue::default(), Vec::<Entry>::new());
             for (item, (action, context, source, tag)) in (0..).zip(steps) {
