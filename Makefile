@@ -11,7 +11,7 @@ TEST_PROGRAMS := bzip2 chromium graphviz hwloc-nox pkg-config strace util-linux 
     environment-modules man-db par2 primecount fasttree imagemagick xtb
 MPI_PROGRAMS := mpich libmpich-dev openmpi-bin libopenmpi-dev libsimgrid-dev netpipe-mpich2 bsdutils \
     cmake python3-mpi4py python3-numpy
-CROSS_TOOLS := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user clang-22 libomp-22-dev
+CROSS_TOOLS := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user qemu-system-arm clang-22 libomp-22-dev
 
 .PHONY: build demo test lint test-native test-aarch64
 .PHONY: bench bench-check bench-kernels bench-network bench-openmp bench-sim bench-stat bench-tasks bench-topology
@@ -42,13 +42,14 @@ lint: $(PYTHON)/installed
 
 test-native: $(PYTHON)/installed
 	@$(PACKAGES) $(COMPILERS) $(TEST_PROGRAMS) $(MPI_PROGRAMS)
-	@scripts/guest-files .tools/guest
+	@scripts/guest-files .tools/guest amd64
 	@[ -d $(MPICH_5) ] || ! command -v micromamba >/dev/null || $(CONDA) $(abspath $(MPICH_5)) mpich=5
 	@[ -d $(JULIA) ] || ! command -v micromamba >/dev/null || $(CONDA) $(abspath $(JULIA)) julia
 	cargo test --locked --workspace
 
 test-aarch64:
 	@$(PACKAGES) $(CROSS_TOOLS)
+	@scripts/guest-files .tools/guest-arm64 arm64
 	scripts/test-aarch64
 
 bench: bench-openmp bench-sim bench-check bench-kernels bench-prediction bench-stat bench-tasks bench-topology
