@@ -8,7 +8,7 @@ use std::{env, fs, iter};
 use raddle_binaries::{ElfFile, locate};
 use raddle_mpi_table::Abi;
 use raddle_rank_link::MAILBOXES_VARIABLE;
-use raddle_trace::census::stat_field;
+use raddle_trace::census::parent_of;
 
 /// How the programs that start ranks on a node are named.
 const LAUNCHERS: [&str; 6] = ["hydra", "mpiexec", "mpirun", "orte", "prte", "pmi_proxy"];
@@ -121,14 +121,11 @@ fn names_for_launcher() -> Vec<&'static str> {
 
 /// Where the libraries would be that were installed with the nearest launcher among our ancestors.
 fn launchers_folders() -> Vec<PathBuf> {
-    let parent = |process: &u64| {
-        stat_field(&String::from_utf8_lossy(&fs::read(format!("/proc/{process}/stat")).ok()?), 4)
-    };
     let is_launcher = |program: &PathBuf| {
         let name = program.file_name().and_then(OsStr::to_str).unwrap_or_default();
         LAUNCHERS.iter().any(|start| name.starts_with(start))
     };
-    let launcher = iter::successors(Some(std::os::unix::process::parent_id().into()), parent)
+    let launcher = iter::successors(Some(std::os::unix::process::parent_id()), |&it| parent_of(it))
         .filter_map(|process| fs::read_link(format!("/proc/{process}/exe")).ok())
         .find(is_launcher);
     let prefix = launcher.as_deref().and_then(|program| program.parent()?.parent());

@@ -5,6 +5,7 @@ use std::{io, ptr};
 
 use raddle_rank_link::FOLD_BYTES;
 use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
+use rustix::process::{Resource, getrlimit};
 
 pub(crate) const FOLD_NAME: &str = "raddle-folded";
 
@@ -14,10 +15,20 @@ pub(crate) struct Memory {
     bytes: usize,
 }
 
+/// The limit on a file's size holds for one in memory too, and the kernel would answer with a signal.
+pub(crate) fn file_of_zeros(name: &str, bytes: u64) -> io::Result<OwnedFd> {
+    if getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < bytes) {
+        let cause = io::Error::from_raw_os_error(libc::EFBIG);
+        return Err(io::Error::other(format!("{cause}; raise `ulimit -f`")));
+    }
+    let file = memfd_create(name, MemfdFlags::CLOEXEC)?;
+    ftruncate(&file, bytes)?;
+    Ok(file)
+}
+
 impl Memory {
     pub(crate) fn new(name: &str, bytes: usize) -> io::Result<Self> {
-        let file = memfd_create(name, MemfdFlags::CLOEXEC)?;
-        ftruncate(&file, bytes as u64)?;
+        let file = file_of_zeros(name, bytes as u64)?;
         let access = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: it replaces nothing.
         match unsafe {

@@ -27,6 +27,7 @@ type Job = Box<dyn FnOnce() + Send>;
 pub(crate) struct Processes {
     pub(crate) mailboxes: &'static [Mailbox],
     /// The signals that were blocked when raddle started, as they must be in a rank.
+    own_id: i32,
     first_mask: libc::sigset_t,
     statuses: Vec<AtomicI32>,
     /// The rank of each child.
@@ -70,6 +71,7 @@ impl Processes {
         thread::Builder::new().spawn(move || jobs.into_iter().for_each(|job| job()))?;
         let processes = Self {
             mailboxes,
+            own_id: getpid().as_raw_pid(),
             first_mask,
             statuses: (0..count).map(|_| AtomicI32::new(ALIVE)).collect(),
             living: Mutex::default(),
@@ -102,6 +104,10 @@ impl Processes {
         // SAFETY: they change only this process, which must not outlive raddle.
         unsafe {
             libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            // No signal comes for a death before that request.
+            if libc::getppid() != self.own_id {
+                libc::_exit(1);
+            }
             for (stream, number) in streams.into_iter().zip(0..) {
                 libc::dup2(stream, number);
             }

@@ -24,6 +24,7 @@ pub(crate) fn run(
     supervisor: &Supervisor,
     input: &mut Input,
     manner: Manner,
+    warn: &dyn Fn(String),
     work: impl FnOnce(&'static File) -> io::Result<()>,
 ) -> io::Result<(File, Ending)> {
     let (mut file, void) = (unnamed_file()?, File::options().write(true).open("/dev/null")?);
@@ -35,8 +36,12 @@ pub(crate) fn run(
         }
         work(keep(file.try_clone()?))
     };
+    let give_up = |error| {
+        warn(format!("a run cannot go on: {error}"));
+        BAD_INPUT
+    };
     let ending = supervisor
-        .fork(|| run().map_or(BAD_INPUT, |()| 0))
+        .fork(|| run().map_or_else(give_up, |()| 0))
         .map(|child| supervisor.wait_for(child, manner.limit));
     feeder.map(|feeder| supervisor.wait_for(feeder, Some(Duration::ZERO)));
     file.rewind()?;

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read, Write};
 
-use raddle_launch::{Ending, Supervisor};
+use raddle_launch::{Ending, Supervisor, without_write_signals};
 use raddle_results::sim::Sim;
 use serde::{Deserialize, Serialize};
 
@@ -37,8 +37,9 @@ pub fn repeat<T>(
         for (index, (case, runs)) in cases.iter().zip(&mut runs).enumerate() {
             let Ok(earlier) = runs else { continue };
             announce(case, round);
-            let outcome =
-                in_child(&supervisor, &mut input, (round, index), || predict(prepare(case), warn))?;
+            let outcome = in_child(&supervisor, &mut input, (round, index), warn, || {
+                predict(prepare(case), warn)
+            })?;
             match outcome {
                 _ if supervisor.interruption().is_some() => break 'rounds,
                 Ok(run) => earlier.push(run),
@@ -74,12 +75,14 @@ fn in_child(
     supervisor: &Supervisor,
     input: &mut Input,
     (round, index): (u32, usize),
+    warn: &dyn Fn(String),
     work: impl FnOnce() -> Result<Sim, Failure>,
 ) -> io::Result<Result<Sim, Failure>> {
     let manner =
         Manner { is_first: (round, index) == (0, 0), shows_output: round == 0, limit: None };
-    let (mut file, ending) = child::run(supervisor, input, manner, |mut file| {
-        file.write_all(&serde_json::to_vec(&work())?)
+    let (mut file, ending) = child::run(supervisor, input, manner, warn, |mut file| {
+        let json = serde_json::to_vec(&work())?;
+        without_write_signals(|| file.write_all(&json))
     })?;
     let (status, mut json) = (ending.shell_status(), Vec::new());
     file.read_to_end(&mut json)?;

@@ -204,10 +204,26 @@ fn a_limit_on_file_sizes_is_named_and_the_older_result_survives() {
     cached_runtime();
     for site in SAVING.map(Site::new) {
         let outcome = site.run(&mut site.shell("exec prlimit --core=0 --fsize=200 \"$@\""));
-        // The limit holds for the ranks' shared memory too, so they get no further than that.
-        let is_named = outcome.status == 2 && outcome.stderr.contains("File too large");
-        assert!(is_named || site.line.contains("mpi-app") && outcome.status != 0, "{outcome:?}");
+        assert!(outcome.status == 2 && outcome.stderr.contains("File too large"), "{outcome:?}");
         site.is_untouched_after(&outcome);
+    }
+    let site = Site::new("sim -n 200 ./mpi-app");
+    let outcome = site.run(&mut site.shell("exec prlimit --fsize=10000000000 \"$@\""));
+    assert_eq!(outcome.status, 0, "{outcome:?}");
+}
+
+#[test]
+fn a_kill_while_a_trace_replaces_another_leaves_one_of_them() {
+    require!(GCC, MPICC, "strace");
+    cached_runtime();
+    for rename in 1..=5 {
+        let mut site = Site::new("sim -n 2 --trace run --host-speed 1Gflop/s ./mpi-app");
+        assert_eq!(site.run(&mut site.shell("\"$@\"")).status, 0);
+        site.line = site.line.replace("-n 2", "-n 3");
+        assert_eq!(site.run(&mut site.signalled(KILL, "/^rename", rename)).status, -KILL);
+        site.line = "sim --replay run".into();
+        let outcome = site.run(&mut site.shell("\"$@\""));
+        outcome.says(0, &[if rename == 1 { "on 2 ranks" } else { "on 3 ranks" }]);
     }
 }
 

@@ -338,7 +338,8 @@ impl Sharing {
         let (own, belongings) = (&self.coroutines[rank as usize], &self.belongings[rank as usize]);
         if !mail.is_waiting(rank)
             || mail.is_remote(rank)
- || mail.processes.mailboxes[rank as usize].times_itself()           || own.calls.replace(own.calls.get() + 1) < belongings.patience.get()
+            || mail.processes.mailboxes[rank as usize].times_itself()
+            || own.calls.replace(own.calls.get() + 1) < belongings.patience.get()
         {
             return false;
         }

@@ -75,7 +75,9 @@ pub(super) fn survey(program: &Program) -> Result<Survey, String> {
                 // It reads only the control groups there, which a twin has too.
                 Some(raddle_omp_table::LIBRARY) if is_single_threaded => ControlFlow::Continue(()),
                 // All ranks' stacks would count against one process's mappings.
-                Some(raddle_omp_table::LIBRARY) => ControlFlow::Break("it has OpenMP threads".into()),
+                Some(raddle_omp_table::LIBRARY) => {
+                    ControlFlow::Break("it has OpenMP threads".into())
+                }
                 _ if object.mentions_any(&["/proc/self/"]) => {
                     let name = path.file_name().unwrap_or_default().to_string_lossy();
                     ControlFlow::Break(format!("{} reads /proc/self", name.escape_debug()))

@@ -15,11 +15,11 @@ use libc::{
     MAP_ANONYMOUS, MAP_FIXED, MAP_FIXED_NOREPLACE, MAP_NORESERVE, MAP_PRIVATE, PROT_EXEC,
     PROT_READ, PROT_WRITE,
 };
-use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::cpu::PAGE;
 use super::loader::{Image, map};
 use crate::maps::{self, Mapping};
+use crate::memory::file_of_zeros;
 
 /// Zeros from this size on get anonymous memory, which is quicker to touch.
 const LARGE_ZEROS: usize = 256 << 10;
@@ -62,9 +62,8 @@ impl Template {
         if !is_alike {
             return Ok(None);
         }
-        let file = File::from(memfd_create("raddle-rank", MemfdFlags::CLOEXEC)?);
         // `realloc` may stretch a mapping of the image's end, and must find zeros there.
-        file.set_len(1 << 46)?;
+        let file = File::from(file_of_zeros("raddle-rank", 1 << 46)?);
         let mut template = Self {
             image: first.clone(),
             file,

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::time::Duration;
 
-use raddle_launch::{Ending, Supervisor};
+use raddle_launch::{Ending, Supervisor, without_write_signals};
 use raddle_mpi_check::{Finding, Schedule, Settings, Trial};
 use serde::{Deserialize, Serialize};
 
@@ -31,7 +31,8 @@ pub(super) struct Trials<'a> {
 
 fn write_line(mut file: &File, line: &Line) {
     // What is missing is noticed by the reader.
-    let _ = serde_json::to_string(line).map(|line| file.write_all((line + "\n").as_bytes()));
+    let _ =
+        without_write_signals(|| file.write_all((serde_json::to_string(line)? + "\n").as_bytes()));
 }
 
 impl Trials<'_> {
@@ -54,17 +55,16 @@ impl Trials<'_> {
             }
         }
         let failure = match ending {
-            Ending::Signal(signal) if self.supervisor.interruption().is_none() => {
-                Some(format!("the ranks' process was ended by signal {signal}"))
-            }
-            _ => None,
+            _ if self.supervisor.interruption().is_some() => "the run was interrupted".into(),
+            Ending::Signal(signal) => format!("the ranks' process was ended by signal {signal}"),
+            _ => format!("the ranks' process ended with status {}", ending.shell_status()),
         };
         Ok((
             Trial {
                 findings,
                 used_mpi: true,
                 status: ending.shell_status(),
-                failure,
+                failure: Some(failure),
                 ..Trial::default()
             },
             false,
@@ -77,7 +77,7 @@ impl Trials<'_> {
         limit: Option<Duration>,
     ) -> io::Result<(File, Ending)> {
         let manner = Manner { is_first: limit.is_none(), shows_output: limit.is_none(), limit };
-        child::run(&self.supervisor, &mut self.input, manner, |file| {
+        child::run(&self.supervisor, &mut self.input, manner, self.warn, |file| {
             let settings = Settings {
                 schedule: schedule.clone(),
                 is_explored: self.is_explored,

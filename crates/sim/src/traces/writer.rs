@@ -9,7 +9,9 @@ use std::io::{self, Seek, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use raddle_launch::without_write_signals;
 use raddle_mpi::{Caller, Envelope, Event, Mode, Observer, Sizes};
+use tempfile::Builder;
 
 use super::Field::*;
 use super::{CHUNK, COLLECTIVES};
@@ -108,27 +110,42 @@ impl TraceWriter {
         outcome.map_err(|cause| format!("no trace was written to {:?}: {cause}", self.list))
     }
 
-    /// All is written before anything is replaced.
+    /// An older list names the drafts while its files are replaced, so that a trace is whole at every moment.
     fn publish(&self, state: &State) -> io::Result<()> {
-        let made = tempfile::tempdir_in(folder_of(&self.list))?;
-        let mut name = self.list.file_name().unwrap_or_default().to_owned();
-        name.push("_files");
+        let mut drafts = Builder::new().prefix(".raddle-").tempdir_in(folder_of(&self.list))?;
+        let (made, mut chunk) = (drafts.path().to_owned(), Vec::new());
         let files: Vec<_> = (0..state.ranks.len()).map(|rank| format!("rank-{rank}.txt")).collect();
-        let (folder, mut list, mut chunk) =
-            (self.list.with_file_name(&name), Vec::new(), Vec::new());
         for (lines, file) in state.ranks.iter().zip(&files) {
-            let mut out = fs::File::create(made.path().join(file))?;
+            let mut out = fs::File::create(made.join(file))?;
             for &(offset, length) in &lines.chunks {
                 chunk.resize(length, 0);
                 state.spool.read_exact_at(&mut chunk, offset)?;
                 out.write_all(&chunk)?;
             }
-            list.extend([name.as_encoded_bytes(), b"/", file.as_bytes(), b"\n"].concat());
         }
-        fs::write(made.path().join("list"), list)?;
+        let mut name = self.list.file_name().unwrap_or_default().to_owned();
+        name.push("_files");
+        let folder = self.list.with_file_name(name);
+        for (list, folder) in [("passing", &made), ("final", &folder)] {
+            let name = folder.file_name().unwrap_or_default().as_encoded_bytes();
+            let lines = files.iter().flat_map(|file| [name, b"/", file.as_bytes(), b"\n"]);
+            fs::write(made.join(list), lines.collect::<Vec<_>>().concat())?;
+        }
         fs::create_dir_all(&folder)?;
-        files.iter().try_for_each(|file| fs::rename(made.path().join(file), folder.join(file)))?;
-        fs::rename(made.path().join("list"), &self.list)
+        let mut source = made.clone();
+        if self.list.exists() {
+            source.push("copies");
+            fs::create_dir(&source)?;
+            for file in &files {
+                fs::copy(made.join(file), source.join(file))?;
+            }
+            fs::rename(made.join("passing"), &self.list)?;
+            drafts.disable_cleanup(true);
+        }
+        files.iter().try_for_each(|file| fs::rename(source.join(file), folder.join(file)))?;
+        fs::rename(made.join("final"), &self.list)?;
+        drafts.disable_cleanup(false);
+        Ok(())
     }
 }
 
@@ -138,7 +155,7 @@ impl State {
         let text = std::mem::take(&mut lines.settled);
         let outcome = self.spool.stream_position().and_then(|offset| {
             lines.chunks.push((offset, text.len()));
-            self.spool.write_all(text.as_bytes())
+            without_write_signals(|| self.spool.write_all(text.as_bytes()))
         });
         self.failure = self.failure.take().or(outcome.err().map(|error| error.to_string()));
     }
