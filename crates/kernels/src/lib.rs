@@ -28,7 +28,7 @@ pub use job::{Bed, Job};
 pub use kernel::{Kernel, Precision, Stores};
 pub use plan::{Plan, Step};
 use raddle_topology::CpuSet;
-pub use sizes::{Tier, parse_size, tiers};
+pub use sizes::{Tier, tiers};
 pub use spread::spread;
 pub use validation::validate;
 pub use vector::InstructionSet;

@@ -1,34 +1,13 @@
-//! Sizes as users spell them, and the working sets that lie in each level of a machine.
+//! The working sets that lie in each level of a machine.
 
 use std::collections::BTreeMap;
 
-use raddle_text::quote;
 use raddle_topology::{CpuSet, Machine};
 
 /// Caches then hold too little of a working set to matter.
 const BEYOND_CACHES: u64 = 4;
 const LEAST_FOR_MEMORY: u64 = 256 << 20;
 const FOR_UNKNOWN_CACHES: u64 = 512 << 20;
-
-/// `kB`, `MB`, `GB` and `TB` are powers of 1000, and `KiB` and so on of 1024.
-pub fn parse_size(text: &str) -> Result<u64, String> {
-    let lower = text.trim().to_ascii_lowercase();
-    let number = lower.trim_end_matches(char::is_alphabetic);
-    let unit = &lower[number.len()..];
-    let factor = match unit.strip_suffix('b').unwrap_or(unit).as_bytes() {
-        [] => Some(1.0),
-        [prefix, rest @ ..] if matches!(rest, [] | [b'i']) => {
-            let base: f64 = if rest.is_empty() { 1000.0 } else { 1024.0 };
-            (1..).zip(b"kmgt").find(|named| named.1 == prefix).map(|named| base.powi(named.0))
-        }
-        _ => None,
-    };
-    match number.trim().parse::<f64>().ok().zip(factor).map(|(number, factor)| number * factor) {
-        Some(bytes @ 1.0..1e18) => Ok(bytes.round() as u64),
-        Some(1e18..) => Err(format!("{} is more than any machine has", quote(text))),
-        _ => Err(format!("{} is not a size such as 24kB, 32KiB or 2GB", quote(text))),
-    }
-}
 
 /// A cache level or memory, with a working set that lies in it.
 #[derive(Clone, Debug, PartialEq)]
@@ -81,20 +60,4 @@ pub fn tiers(machine: &Machine, cpus: &CpuSet) -> Vec<Tier> {
     }
     tiers.push(Tier { level: None, bytes: memory_bytes(machine, cpus) });
     tiers
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn sizes_are_decimal_unless_they_say_otherwise() {
-        let sizes = ["24kB", "24KB", "32KiB", "1.5 MB", "2GB", "1gib", "4096", "64B", "1e6", "2M"];
-        let bytes = [24_000, 24_000, 32_768, 1_500_000, 2_000_000_000, 1 << 30, 4096, 64];
-        assert_eq!(sizes.map(|size| parse_size(size).unwrap())[..8], bytes);
-        assert_eq!([parse_size(sizes[8]), parse_size(sizes[9])], [Ok(1_000_000), Ok(2_000_000)]);
-        for wrong in ["", "kB", "0", "-1kB", "1xB", "1iB", "nan", "inf", "1e30", "1,5GB", "1µB"] {
-            assert!(parse_size(wrong).is_err(), "{wrong}");
-        }
-    }
 }

@@ -1,5 +1,6 @@
 //! Numbers with units, in SimGrid's spellings and the everyday ones.
 
+use raddle_text::units::{seconds_in, split};
 use raddle_text::{choose, quote};
 
 #[derive(Clone, Copy)]
@@ -43,7 +44,7 @@ impl Quantity {
     fn scale(self, unit: &str) -> Option<f64> {
         let lower = unit.to_lowercase();
         match self {
-            Self::Time => seconds(&lower),
+            Self::Time => seconds_in(unit),
             Self::Size => bytes(unit),
             // Without small letters, nothing tells bits from bytes.
             Self::Bandwidth if unit.ends_with("BPS") || unit.ends_with("B/S") => None,
@@ -61,26 +62,6 @@ impl Quantity {
 
 pub fn has_unit(text: &str) -> bool {
     !split(text).1.is_empty()
-}
-
-fn split(text: &str) -> (&str, &str) {
-    let end = text.rfind(|c: char| c.is_ascii_digit() || c == '.').map_or(0, |last| last + 1);
-    (text[..end].trim(), text[end..].trim())
-}
-
-fn seconds(unit: &str) -> Option<f64> {
-    Some(match unit {
-        "w" => 604_800.0,
-        "d" => 86_400.0,
-        "h" => 3600.0,
-        "m" | "min" => 60.0,
-        "s" | "sec" => 1.0,
-        "ms" | "msec" => 1e-3,
-        "us" | "usec" | "µs" | "μs" => 1e-6,
-        "ns" | "nsec" => 1e-9,
-        "ps" => 1e-12,
-        _ => return None,
-    })
 }
 
 fn bytes(unit: &str) -> Option<f64> {
@@ -108,11 +89,6 @@ fn above_zero(value: f64, text: &str) -> Result<f64, String> {
 /// The speed of a core in flop/s, from text such as `40Gf` or `40 Gflop/s`.
 pub fn parse_speed(text: &str) -> Result<f64, String> {
     Quantity::Speed.parse_positive(text)
-}
-
-/// Bytes, from text such as `64MiB`.
-pub fn parse_size(text: &str) -> Result<u64, String> {
-    Quantity::Size.parse_positive(text).map(|bytes| bytes.ceil() as u64)
 }
 
 pub fn number(text: &str) -> Result<f64, String> {

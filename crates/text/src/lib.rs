@@ -1,5 +1,6 @@
 //! A file's text, and the wording of mistakes in it and of numbers.
 
+pub mod units;
 pub mod words;
 
 use std::fmt::Display;

@@ -13,6 +13,8 @@ use crate::archive::Archive;
 use crate::{synthetic, xml};
 
 const TAR_MAGIC_AT: usize = 257;
+const UNKNOWN: &str =
+    "it is not a tar archive, hwloc XML, a machine file or a synthetic description";
 
 /// Reads a captured root (a folder or a tar archive), hwloc XML, a machine file, or a synthetic
 /// description. The error names the source and the cause.
@@ -70,19 +72,21 @@ fn stream<'a>(
 
 fn text(input: impl Read) -> Result<Description, String> {
     let mut input = BufReader::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(input));
-    let first = input.fill_buf().map_err(explain)?.trim_ascii_start().first().copied();
-    match first {
+    let start = input.fill_buf().map_err(explain)?;
+    match start.trim_ascii_start().first() {
+        _ if start.contains(&0) => Err(UNKNOWN.into()),
         Some(b'<') => xml::read(input),
         Some(b'{') => file::read(input),
         _ => {
             let mut bytes = Vec::new();
             input.take(synthetic::MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(explain)?;
-            match str::from_utf8(&bytes) {
-                Ok(text) if synthetic::looks_like_one(text) => synthetic::parse(text),
-                _ => Err(
-                    "it is not a tar archive, hwloc XML, a machine file or a synthetic description"
-                        .into(),
-                ),
+            let text = String::from_utf8_lossy(&bytes);
+            let lines = text.split(['\n', '\r']).filter_map(|line| line.split('#').next());
+            let description = Vec::from_iter(lines).join(" ");
+            match synthetic::looks_like_one(&description) {
+                true if bytes.len() > synthetic::MAX_BYTES => Err(synthetic::too_long()),
+                true => synthetic::parse(&description),
+                false => Err(UNKNOWN.into()),
             }
         }
     }

@@ -1,5 +1,6 @@
 //! hwloc's synthetic descriptions, such as `package:2 [numa] l3:1(size=32MiB) core:8 pu:2`.
 
+use raddle_text::units::{parse_size, split};
 use raddle_topology::{
     Cache, CacheUse, CpuSet, Description, Kind, MAX_CPUS, MAX_DEPTH, MAX_NODES, MAX_OBJECTS, Node,
     Object,
@@ -36,9 +37,13 @@ pub fn looks_like_one(text: &str) -> bool {
     })
 }
 
+pub(crate) fn too_long() -> String {
+    format!("the description is longer than the limit of {MAX_BYTES} bytes")
+}
+
 pub fn parse(text: &str) -> Result<Description, String> {
     if text.len() > MAX_BYTES {
-        return Err(format!("the description is longer than the limit of {MAX_BYTES} bytes"));
+        return Err(too_long());
     }
     let mut levels = read_levels(text)?;
     name_bare_levels(&mut levels)?;
@@ -131,21 +136,9 @@ fn attributes<'a>(rest: &mut &'a str) -> Result<Attributes<'a>, String> {
     Ok(found)
 }
 
-/// As in hwloc, `MB` is decimal and `MiB` is binary.
+/// A node may have no memory.
 fn bytes(text: &str) -> Result<u64, String> {
-    let (digits, unit) =
-        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let scale = match unit.to_ascii_lowercase().as_bytes() {
-        b"" | b"b" => Some(1),
-        [prefix, rest @ ..] if matches!(rest, b"b" | b"ib") => {
-            let base: u64 = if rest == b"b" { 1000 } else { 1024 };
-            b"kmgt".iter().position(|known| known == prefix).map(|power| base.pow(power as u32 + 1))
-        }
-        _ => None,
-    };
-    let bytes =
-        digits.parse::<u64>().ok().zip(scale).and_then(|(number, scale)| number.checked_mul(scale));
-    bytes.ok_or(format!("{text:.40?} is not a size such as 32KiB or 4GB"))
+    if split(text).0 == "0" { Ok(0) } else { parse_size(text) }
 }
 
 /// Gives bare numbers the types that hwloc does. The more levels, the further down this list.

@@ -103,7 +103,7 @@ impl CpuSet {
     pub fn from_mask(text: &str) -> Option<Self> {
         let mut words = Vec::new();
         for word in text.trim_matches(|c: char| c.is_whitespace() || c == '\0').rsplit(',') {
-            match word.strip_prefix("0x").unwrap_or(word) {
+            match word.strip_prefix("0x").or(word.strip_prefix("0X")).unwrap_or(word) {
                 "" => words.push(0),
                 "f...f" => words.resize(words.len().max(MAX_CPUS as usize / 32), u32::MAX),
                 digits => words.push(u32::from_str_radix(digits, 16).ok()?),

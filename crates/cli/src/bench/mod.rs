@@ -7,10 +7,11 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use raddle_counters::{Catalog, allow_many_files};
-use raddle_kernels::{Bed, InstructionSet, Job, Kernel, openmp, parse_size, spread, tiers};
+use raddle_kernels::{Bed, InstructionSet, Job, Kernel, openmp, spread, tiers};
 use raddle_launch::{Error, Placement};
 use raddle_results::Saved;
 use raddle_results::bench::Bench;
+use raddle_text::units::{parse_seconds, parse_size};
 use raddle_text::words::count;
 use raddle_topology::sysfs::Detail;
 use raddle_topology::{CpuSet, Machine};
@@ -72,8 +73,8 @@ enum Action {
 }
 
 fn seconds(text: &str) -> Result<f64, &'static str> {
-    let seconds = text.strip_suffix('s').unwrap_or(text).parse().ok();
-    seconds
+    parse_seconds(text)
+        .or(text.parse().ok())
         .filter(|seconds| (0.001..=3600.0).contains(seconds))
         .ok_or("expected 0.001 to 3600 seconds")
 }

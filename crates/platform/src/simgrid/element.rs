@@ -110,7 +110,10 @@ fn element<'a>(
     let rule = rule_for(start.name().0);
     let rule = match (rule, parent) {
         (Ok(rule), None) if rule.tag == Tag::Platform => rule,
-        (_, None) => return Err("a SimGrid platform starts with <platform>".into()),
+        (_, None) => {
+            let name = quote(start.name().0);
+            return Err(format!("a SimGrid platform starts with <platform>, and not with {name}"));
+        }
         (Ok(rule), Some(parent)) if !rule.parents.contains(&parent.tag) => {
             return Err(format!("<{}> does not belong in <{}>", rule.name, parent.name));
         }

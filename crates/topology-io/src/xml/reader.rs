@@ -158,7 +158,8 @@ impl State {
                 Open::CoreKind
             }
             ("distances2", _)
-                if element.get("type") == Some("NUMANode") && self.distances.is_empty() =>
+                if element.get("type").and_then(Kind::parse_hwloc) == Some(Kind::NumaDomain)
+                    && self.distances.is_empty() =>
             {
                 if element.number::<u32>("kind")?.unwrap_or(0) & LATENCY_KIND != 0 {
                     Open::Distances
@@ -219,11 +220,11 @@ impl State {
 
     fn object(&mut self, element: &Element) -> Result<Open, String> {
         let name = element.required("type", element.get("type"))?;
-        let kind = match name {
-            "MemCache" => return Ok(Open::SideCache(element.cache()?)),
-            "PCIDev" => return self.pci_device(element),
-            "OSDev" => return self.os_device(element),
-            "Bridge" | "Misc" => return Ok(Open::Other),
+        let kind = match &*name.to_ascii_lowercase() {
+            "memcache" => return Ok(Open::SideCache(element.cache()?)),
+            "pcidev" => return self.pci_device(element),
+            "osdev" => return self.os_device(element),
+            "bridge" | "misc" => return Ok(Open::Other),
             _ => Kind::parse_hwloc(name)
                 .ok_or_else(|| format!("{name:.40?} is not a type of object"))?,
         };
