@@ -11,6 +11,9 @@ const UNITS: [&str; 8] = ["MBOX", "CBOX", "SBOX", "BBOX", "UMC", "UPI", "HBM", "
 const OPTIONS: [(&str, &str); 4] =
     [("EDGEDETECT", "edge"), ("INVERT", "inv"), ("THRESHOLD", "cmask"), ("ANYTHREAD", "any")];
 
+/// With spaces around one of these, the start of a formula would pass for the end of its name.
+const NO_OPERATORS: &str = "^−–×·∗÷";
+
 pub(crate) struct Assignment {
     pub(crate) counter: String,
     pub(crate) event: String,
@@ -102,9 +105,10 @@ impl GroupFile {
                         "a group has at most 10,000 lines, of 1,000 words",
                     ));
                 }
-                ("LONG", _, [_]) => break,
+                // A metric's name may start with "Long".
+                ("LONG", _, [_] | ["LONG", ..]) => break,
                 ("EVENTSET" | "METRICS", _, [_]) => section = first,
-                ("SHORT", "", _) => file.about = words[1..].join(" "),
+                ("SHORT", "" | "EVENTSET", _) => file.about = words[1..].join(" "),
                 ("REQUIRE_NOHT", _, _) => {}
                 (_, "EVENTSET", [counter, event]) => {
                     let new = Assignment::new(counter, event);
@@ -146,7 +150,7 @@ impl GroupFile {
                 .assignments
                 .iter()
                 .position(|assignment| assignment.counter.eq_ignore_ascii_case(counter));
-            let constant = constants.iter().find(|constant| constant.0 == name);
+            let constant = constants.iter().find(|constant| constant.0.eq_ignore_ascii_case(name));
             event
                 .map(Formula::Event)
                 .or(constant.map(|constant| Formula::Number(constant.1 as f64)))
@@ -167,6 +171,38 @@ impl GroupFile {
         if words[start - 1].ends_with(['+', '-', '*', '/', '(']) {
             return Err("the formula is not complete".into());
         }
+        if let Some(sign) =
+            words[start - 1].chars().next_back().filter(|&c| NO_OPERATORS.contains(c))
+        {
+            return Err(format!("in the formula, `{sign}` is none of + - * /"));
+        }
         Ok((words[..start].join(" "), formula.with_names(&mut meaning)?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(rest: &str) -> Result<GroupFile, String> {
+        let content = format!("EVENTSET\nPMC0 cycles\n{rest}");
+        GroupFile::parse(&Text { name: "group".into(), content }, 2, 4)
+    }
+
+    #[test]
+    fn headings_may_have_text_and_come_in_another_order() {
+        let file =
+            parse("SHORT Both\nMETRICS\nLong waits NUM_SOCKETS * 3\nLONG It counts").unwrap();
+        let [(name, formula)] = &file.metrics[..] else { panic!("it has one metric") };
+        assert_eq!((&*file.about, file.assignments.len()), ("Both", 1));
+        assert_eq!((&**name, formula.value(&|_| None)), ("Long waits", Some(6.0)));
+    }
+
+    #[test]
+    fn a_typeset_operator_does_not_end_the_name() {
+        for sign in ['×', '−', '^'] {
+            let cause = parse(&format!("METRICS\nBytes 64 {sign} PMC0")).err().unwrap();
+            assert_eq!(cause, format!("group:4: in the formula, `{sign}` is none of + - * /"));
+        }
     }
 }

@@ -102,10 +102,10 @@ fn mapped(root: &Path, processor: &Processor) -> Result<Option<PathBuf>, String>
 }
 
 fn text(fields: &Fields, key: &str) -> Option<String> {
-    fields
-        .get(key)
-        .filter(|value| !value.is_null())
-        .map(|value| value.as_str().map_or_else(|| value.to_string(), Into::into))
+    let in_another_case =
+        || fields.iter().find_map(|(name, value)| name.eq_ignore_ascii_case(key).then_some(value));
+    let value = fields.get(key).or_else(in_another_case).filter(|value| !value.is_null())?;
+    Some(value.as_str().map_or_else(|| value.to_string(), |text| text.trim().into()))
 }
 
 fn pmu(unit: Option<&str>) -> String {
@@ -134,6 +134,14 @@ fn describe(fields: &Fields) -> Option<Described> {
     };
     let mut terms: Vec<_> =
         TERMS.iter().filter_map(|(key, term)| Some(format!("{term}={}", first(key)?))).collect();
+    // intel/perfmon keeps the mask's higher bits apart, unless other fields give them.
+    if let Some(higher) = first("UMaskExt").as_deref().and_then(number)
+        && first("PortMask").or(first("FCMask")).is_none()
+        && let Some(lower) = first("UMask").map_or(Some(0), |mask| number(&mask))
+    {
+        terms.retain(|term| !term.starts_with("umask="));
+        terms.push(format!("umask={:#x}", higher << 8 | lower));
+    }
     terms.extend(first("EventCode").map(|code| {
         match (number(&code), first("ExtSel").as_deref().and_then(number)) {
             (Some(code), Some(extension)) => format!("event={}", code | extension << 8),
@@ -157,7 +165,7 @@ fn describe(fields: &Fields) -> Option<Described> {
     Some(Described {
         name,
         raw: format!("{}/{terms}/", pmu(text(fields, "Unit").as_deref())),
-        about,
+        about: Vec::from_iter(about.split_whitespace()).join(" "),
     })
 }
 
@@ -168,7 +176,8 @@ pub(crate) fn load(root: &Path, processor: &Processor) -> Result<Vec<Described>,
     // Arm's tables refer to the architecture's, which lie beside the map file.
     let whole = folder.canonicalize().unwrap_or(folder);
     let top = whole.ancestors().skip(1).take(2).find(|top| top.join("mapfile.csv").exists());
-    if let Some(top) = top.filter(|_| own.iter().any(|fields| fields.contains_key("ArchStdEvent")))
+    if let Some(top) =
+        top.filter(|_| own.iter().any(|fields| text(fields, "ArchStdEvent").is_some()))
     {
         let key = |fields: &Fields, key| Some(text(fields, key)?.to_ascii_lowercase());
         let standard: BTreeMap<_, _> = entries(top)?
@@ -186,4 +195,31 @@ pub(crate) fn load(root: &Path, processor: &Processor) -> Result<Vec<Described>,
         }
     }
     Ok(own.iter().filter_map(describe).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn described(json: &str) -> Described {
+        describe(&serde_json::from_str(json).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn letter_case_and_spaces_do_not_change_an_event() {
+        let Described { name, raw, about } = described(
+            r#"{"eventname": "A.b ", "EventCode": 96, "Umask": "0x10", "BriefDescription": "Two\n\tlines"}"#,
+        );
+        assert_eq!([name, raw, about], ["a.b", "cpu/umask=0x10,event=96/", "Two lines"]);
+    }
+
+    #[test]
+    fn a_mask_has_its_higher_bits_unless_a_port_mask_gives_them() {
+        let raw = |ports| {
+            let masks = format!(r#""UMask": "0x01", "UMaskExt": "0xC817", "PortMask": "{ports}""#);
+            described(&format!(r#"{{"EventName": "a", "Unit": "CHA", {masks}}}"#)).raw
+        };
+        assert_eq!(raw("0x00"), "uncore_cha/umask=0xc81701/");
+        assert_eq!(raw("0x02"), "uncore_cha/umask=0x01,ch_mask=0x02/");
+    }
 }
