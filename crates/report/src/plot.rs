@@ -12,6 +12,8 @@ const LEGEND: f64 = 300.0;
 /// With its labels and its legend, unless that is taller.
 pub(crate) const SIZE: [f64; 2] = [LEFT + WIDTH + LEGEND, TOP + HEIGHT + 44.0];
 const MOST_TICKS: f64 = 8.0;
+/// The end of an axis is beyond its values, and must still be a number.
+const LARGEST_VALUE: f64 = 1e100;
 const COLOURS: [&str; 8] =
     ["#1f6fb2", "#d1590a", "#2e8b57", "#b0309a", "#8a6d00", "#00838f", "#c0392b", "#555555"];
 
@@ -39,6 +41,10 @@ struct Scale<'a> {
 }
 
 impl Axis<'_> {
+    fn can_show(&self, value: f64) -> bool {
+        self.measure(value).is_finite() && value.abs() <= LARGEST_VALUE
+    }
+
     fn measure(&self, value: f64) -> f64 {
         self.base.map_or(value, |base| value.log(base))
     }
@@ -94,9 +100,7 @@ pub(crate) fn opening(width: f64, height: f64) -> String {
 /// Points that an axis cannot show are left out.
 pub(crate) fn plot(axes: [Axis; 2], mut all: Vec<Series>) -> String {
     for series in &mut all {
-        series
-            .points
-            .retain(|point| [0, 1].iter().all(|&at| axes[at].measure(point[at]).is_finite()));
+        series.points.retain(|point| [0, 1].iter().all(|&at| axes[at].can_show(point[at])));
     }
     let [across, up] = [0, 1].map(|at| {
         Scale::new(
@@ -191,4 +195,13 @@ pub(crate) fn roofline(roofs: &[(String, f64, f64)], dots: &[(String, f64, f64)]
         label: crate::words::number,
     });
     plot(axes, roofs.iter().map(roof).chain(dots.iter().map(dot)).collect())
+}
+
+#[test]
+fn a_value_near_the_largest_number_is_left_out() {
+    let axis = Axis { title: "", base: None, label: crate::words::number };
+    let drawn = |points| {
+        plot([axis; 2], vec![Series { name: "".into(), points, has_line: true, has_dots: true }])
+    };
+    assert_eq!(drawn(vec![[1.0, 2.0], [2.0, 1.7e308]]), drawn(vec![[1.0, 2.0]]));
 }

@@ -15,7 +15,9 @@ pub(crate) fn cpus(set: &CpuSet) -> String {
         let in_step = rest
             .iter()
             .zip(0..)
-            .take_while(|&(run, nth)| run.len() == 1 && run.start == first.start + nth * step)
+            .take_while(|&(run, nth)| {
+                run.len() == 1 && step.checked_mul(nth) == Some(run.start - first.start)
+            })
             .count();
         let taken = if in_step >= 4 { in_step } else { 1 };
         items.push(match taken {
@@ -27,6 +29,11 @@ pub(crate) fn cpus(set: &CpuSet) -> String {
     if items.is_empty() { "none".into() } else { abridged(&items, ",", LONGEST_LIST) }
 }
 
+pub(crate) fn ranks(ranks: &[u32]) -> String {
+    // A saved result may have any number, and a run must end after its last.
+    cpus(&ranks.iter().map(|&rank| rank.min(u32::MAX - 1)).collect())
+}
+
 /// For HTML and SVG, in an element or an attribute.
 pub(crate) fn escaped(text: &str) -> String {
     quick_xml::escape::escape(printable(text)).into_owned()
@@ -35,4 +42,5 @@ pub(crate) fn escaped(text: &str) -> String {
 #[test]
 fn even_steps_fold() {
     assert_eq!(cpus(&"0,4,8,12,20-23,30,32".parse().unwrap()), "0-12:4,20-23,30,32");
+    assert_eq!(ranks(&[0, 3_000_000_000, 4_000_000_000]), "0,3000000000,4000000000");
 }

@@ -16,6 +16,8 @@ pub fn count(number: usize, noun: &str) -> String {
 pub fn duration(seconds: f64) -> String {
     if seconds == 0.0 {
         return "0".into();
+    } else if seconds < 0.0 {
+        return format!("-{}", duration(-seconds));
     }
     let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")];
     let (scale, unit) =
@@ -31,6 +33,7 @@ pub fn three_digits(number: f64) -> String {
 pub fn number(value: f64) -> String {
     let sign = if value < 0.0 { "-" } else { "" };
     match value.abs() {
+        1e19.. => format!("{value:.2e}"),
         size if size >= 1000.0 || value.fract() == 0.0 => {
             format!("{sign}{}", whole(size.round() as u64))
         }
@@ -81,6 +84,14 @@ mod tests {
         assert_eq!(
             [0, 1000, 49_152, 1_310_720, 100 << 30].map(size),
             ["0 B", "1000 B", "48 KiB", "1.25 MiB", "100 GiB"]
+        );
+    }
+
+    #[test]
+    fn huge_and_negative_values_stay_what_they_are() {
+        assert_eq!(
+            [number(3e20), number(-1234.0), duration(-0.5)],
+            ["3.00e20", "-1,234", "-500 ms"]
         );
     }
 }

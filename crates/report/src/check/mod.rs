@@ -11,7 +11,7 @@ pub use sarif::sarif;
 pub(crate) use text::text;
 
 use crate::page::{self, Page};
-use crate::words::{count, cpus, whole};
+use crate::words::{count, ranks, whole};
 
 /// As short as the working directory makes it.
 fn relative(file: &str) -> &str {
@@ -41,10 +41,7 @@ fn postscripts(finding: &Finding) -> impl Iterator<Item = String> {
             String::new()
         };
         let noun = if finding.ranks.len() == 1 { "rank" } else { "ranks" };
-        format!(
-            "{times}on {noun} {}",
-            cpus(&finding.ranks.iter().map(|&rank| rank.min(u32::MAX - 1)).collect())
-        )
+        format!("{times}on {noun} {}", ranks(&finding.ranks))
     });
     let replay = finding.replay.as_ref().map(|token| {
         format!("it depends on how wildcards match; to run that order again, use --replay {token}")

@@ -179,13 +179,8 @@ impl Comparison<'_> {
             let both_have_lanes = [first, second]
                 .iter()
                 .all(|device| device.pci.as_ref().is_some_and(|pci| pci.lanes.is_some()));
-            let model = |device: &&Device| {
-                labels::device_model(device)
-                    .split_inclusive(' ')
-                    .take(1 + usize::from(both_have_lanes))
-                    .collect::<String>()
-            };
-            self.compare(&subject, [first, second].map(|device| model(device).trim_end().into()));
+            let model = if both_have_lanes { labels::device_model } else { labels::device_ids };
+            self.compare(&subject, [first, second].map(|device| model(device)));
             // Names change from boot to boot, but a device without any has lost its driver.
             if first.names.is_empty() != second.names.is_empty() {
                 let names = |device: &&Device| {

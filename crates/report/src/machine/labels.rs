@@ -80,15 +80,19 @@ pub(super) fn device_names(device: &Device) -> Vec<String> {
     device.names.iter().map(|name| printable(name)).collect()
 }
 
+/// Such as `10de:2330`.
+pub(super) fn device_ids(device: &Device) -> String {
+    device
+        .pci
+        .as_ref()
+        .map(|pci| format!("{:04x}:{:04x}", pci.vendor, pci.device))
+        .unwrap_or_default()
+}
+
 /// Such as `10de:2330 x16`.
 pub(super) fn device_model(device: &Device) -> String {
-    let Some(pci) = &device.pci else { return String::new() };
-    format!(
-        "{:04x}:{:04x}{}",
-        pci.vendor,
-        pci.device,
-        pci.lanes.map(|lanes| format!(" x{lanes}")).unwrap_or_default()
-    )
+    let lanes = device.pci.as_ref().and_then(|pci| pci.lanes);
+    device_ids(device) + &lanes.map(|lanes| format!(" x{lanes}")).unwrap_or_default()
 }
 
 /// A node with no memory is outside every cpuset, and nobody has forbidden it.

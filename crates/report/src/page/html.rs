@@ -18,6 +18,8 @@ fn table(table: &Table) -> String {
         .headings
         .iter()
         .zip(&classes)
+        // A terminal shows no title, so a list has it as its heading.
+        .filter(|_| table.headings != [table.title.as_str()])
         .map(|(heading, class)| format!("<th{class}>{}</th>", escaped(heading)))
         .collect();
     let mut html = format!(
@@ -90,4 +92,10 @@ impl Page {
     pub fn html_without_pictures(&self) -> String {
         self.html(&[])
     }
+}
+
+#[test]
+fn a_list_has_its_title_once() {
+    let html = table(&Table::new("Assumptions", &["Assumptions"], [vec!["One".into()]]));
+    assert_eq!(html.matches("Assumptions").count(), 1, "{html}");
 }

@@ -8,7 +8,7 @@ use raddle_topology::CpuSet;
 
 use crate::page::{Cell, Finding, Page, Picture, Table};
 use crate::plot;
-use crate::words::{count, cpus, duration, number};
+use crate::words::{count, cpus, duration, number, ranks};
 
 const MOST_ROWS: usize = 5;
 /// On the roofline.
@@ -213,9 +213,8 @@ fn placement(processes: &[Process]) -> Table {
 
 fn shared_cores(profile: &Profile) -> Table {
     let rows = profile.shared_cores.iter().map(|crowd| {
-        let ranks = cpus(&crowd.ranks.iter().map(|&rank| rank.min(u32::MAX - 1)).collect());
         vec![
-            format!("{ranks} on {}", crowd.host).into(),
+            format!("{} on {}", ranks(&crowd.ranks), crowd.host).into(),
             Cell::Count(crowd.threads.into()),
             Cell::Count(crowd.cores.into()),
             cpus(&crowd.cpus).into(),
