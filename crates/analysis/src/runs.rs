@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::thread::Builder;
 
-use raddle_results::{Saved, Stat};
+use raddle_results::Saved;
 use raddle_text::words::count;
 
 use crate::merging::{merged, rank_of};
@@ -25,11 +26,15 @@ fn read_all(paths: &[PathBuf]) -> Vec<Result<Saved, String>> {
     std::thread::scope(|scope| {
         let read =
             |paths: &[PathBuf]| paths.iter().map(|path| Saved::read(path)).collect::<Vec<_>>();
-        let threads: Vec<_> = paths
-            .chunks(paths.len().div_ceil(workers).max(1))
-            .map(|some| scope.spawn(move || read(some)))
+        let shares = paths.chunks(paths.len().div_ceil(workers).max(1));
+        let threads: Vec<_> = shares
+            .map(|some| (some, Builder::new().spawn_scoped(scope, move || read(some))))
             .collect();
-        threads.into_iter().flat_map(|thread| thread.join().expect("it does not panic")).collect()
+        // A login node may have no thread to spare.
+        let results = threads.into_iter().flat_map(|(some, thread)| {
+            thread.map_or_else(|_| read(some), |thread| thread.join().expect("it does not panic"))
+        });
+        results.collect()
     })
 }
 
@@ -75,25 +80,22 @@ pub fn runs(paths: &[PathBuf]) -> Result<Vec<(String, Saved)>, String> {
             runs.push((alike[0].display().to_string(), of_folder(&alike[0])?));
             continue;
         }
-        let (mut gathered, mut ranks) = (Vec::<(&Path, Vec<Stat>)>::new(), HashSet::new());
-        for (result, path) in read_all(alike).into_iter().zip(alike) {
-            match result? {
-                Saved::Stat(stat) if stat.part.is_some() => {
-                    let rank = rank_of(&stat);
-                    if gathered.is_empty() || ranks.contains(&rank) {
-                        ranks.clear();
-                        gathered.push((path, Vec::new()));
+        let results = read_all(alike).into_iter().collect::<Result<Vec<_>, _>>()?;
+        let mut files = results.into_iter().zip(alike).peekable();
+        while let Some((first, path)) = files.next() {
+            let run = match first {
+                Saved::Stat(first) if first.part.is_some() => {
+                    let (mut ranks, mut parts) = (HashSet::from([rank_of(&first)]), vec![*first]);
+                    let mut is_new_rank = |(next, _): &(Saved, _)| matches!(next, Saved::Stat(next) if next.part.is_some() && ranks.insert(rank_of(next)));
+                    while let Some((Saved::Stat(part), _)) = files.next_if(&mut is_new_rank) {
+                        parts.push(*part);
                     }
-                    ranks.insert(rank);
-                    gathered.last_mut().expect("there is one").1.push(*stat);
+                    if parts.len() == 1 { parts.remove(0) } else { merged(parts) }.into()
                 }
-                whole => runs.push((path.display().to_string(), whole)),
-            }
+                whole => whole,
+            };
+            runs.push((path.display().to_string(), run));
         }
-        runs.extend(gathered.into_iter().map(|(path, mut parts)| {
-            let run = if parts.len() == 1 { parts.remove(0) } else { merged(parts) };
-            (path.display().to_string(), run.into())
-        }));
     }
     Ok(runs)
 }

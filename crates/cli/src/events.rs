@@ -1,7 +1,7 @@
 //! `raddle events`.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use raddle_counters::{Catalog, Plan, Request, Scope};
 use raddle_launch::Error;
@@ -65,7 +65,7 @@ impl Options {
         for name in names {
             events.push((name.clone(), catalog.look_up(&name).map_err(Error::Input)?));
         }
-        if self.json.json.as_deref() != Some(Path::new("-")) {
+        if !self.json.takes_stdout() {
             let groups = if groups.is_empty() {
                 String::new()
             } else {

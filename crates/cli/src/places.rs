@@ -5,8 +5,7 @@ use std::ffi::OsString;
 use clap::ValueEnum;
 use raddle_launch::{Error, openmp_places};
 use raddle_topology::CpuSet;
-use raddle_topology::places::{Place, Resolver};
-use raddle_topology::sysfs::Detail;
+use raddle_topology::places::{Place, Resolver, detail_for};
 use serde_json::json;
 
 use crate::common::{INPUT_HELP, Json, Outcome, SUCCESS, machine, print};
@@ -37,9 +36,9 @@ enum Format {
 
 impl Options {
     pub fn execute(self) -> Outcome {
-        let machine = machine(self.input.as_deref(), Detail::Devices)?;
-        let places = Resolver::strict(&machine.allowed_cpus, &|| &machine)
-            .resolve(&self.expression.join(" "));
+        let expression = self.expression.join(" ");
+        let machine = machine(self.input.as_deref(), detail_for([&*expression]))?;
+        let places = Resolver::strict(&machine.allowed_cpus, &|| &machine).resolve(&expression);
         let places = places.map_err(|fault| Error::Input(fault.to_string()))?;
         let line = match self.format {
             Format::List => {
@@ -50,7 +49,9 @@ impl Options {
                 format!("mask_cpu:{}", places.iter().map(slurm_mask).collect::<Vec<_>>().join(","))
             }
         };
-        print(|out| writeln!(out, "{line}"))?;
+        if !self.json.takes_stdout() {
+            print(|out| writeln!(out, "{line}"))?;
+        }
         self.json.save("raddle-places", || json!({ "places": places }))?;
         Ok(SUCCESS)
     }

@@ -1,6 +1,6 @@
 //! `raddle report`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::ValueEnum;
 use raddle_launch::Error;
@@ -36,6 +36,13 @@ enum Format {
     /// The timeline, for ui.perfetto.dev
     #[value(alias = "json")]
     Perfetto,
+}
+
+impl Json {
+    /// Then nothing else may go there, or it would not parse.
+    pub fn takes_stdout(&self) -> bool {
+        self.json.as_ref().is_some_and(|path| path == "-")
+    }
 }
 
 impl Options {
@@ -75,7 +82,7 @@ impl Options {
 
     fn show(&self, format: Format, name: &str, run: &Saved) -> Result<(), Error> {
         match format {
-            _ if self.json.json.as_deref() == Some(Path::new("-")) && self.output == *"-" => {}
+            _ if self.json.takes_stdout() && self.output == *"-" => {}
             Format::Text => self.write(raddle_report::text(run, self.all))?,
             Format::Html => self.write(raddle_report::html(run))?,
             Format::Csv => self.write(raddle_report::csv(run))?,

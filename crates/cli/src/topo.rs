@@ -76,6 +76,7 @@ impl Options {
             if wants_json { Detail::Pmus } else { Detail::Devices },
         )?;
         print(|out| match self.format {
+            _ if self.json.takes_stdout() => Ok(()),
             Format::Text => out.write_all(report::text(&machine, !self.all).as_bytes()),
             Format::Json => file::write(&machine, out),
             Format::Xml => raddle_topology_io::xml::write(&machine, out),
@@ -102,13 +103,11 @@ fn diff(sources: [Option<&OsString>; 2], json: &Json) -> Outcome {
     let names = sources
         .map(|source| source.map_or("this machine".into(), |source| source.to_string_lossy()));
     let differences = report::differences(machines, [&names[0], &names[1]]);
-    print(|out| {
-        writeln!(
-            out,
-            "{}",
-            if differences.is_empty() { "No differences.".into() } else { differences.join("\n") }
-        )
-    })?;
+    if !json.takes_stdout() {
+        let text =
+            if differences.is_empty() { "No differences.".into() } else { differences.join("\n") };
+        print(|out| writeln!(out, "{text}"))?;
+    }
     json.save("raddle-machine-diff", || json!({ "differences": differences }))?;
     Ok(if differences.is_empty() { SUCCESS } else { FINDINGS })
 }

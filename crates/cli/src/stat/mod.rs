@@ -5,7 +5,7 @@ mod output;
 mod watch;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use measure::{Measurement, Profile};
@@ -16,8 +16,10 @@ use raddle_counters::{Catalog, Plan, Request, Scope, allow_many_files};
 use raddle_launch::{Ending, Error, Launch, OpenMp, Placement, Rank, Supervisor, Watcher};
 use raddle_report::stat::{plan_json, plan_text};
 use raddle_results::Saved;
+use raddle_text::units::parse_seconds;
+use raddle_topology::CpuSet;
+use raddle_topology::places::{Resolver, detail_for};
 use raddle_topology::sysfs::Detail;
-use raddle_topology::{CpuSet, places::Resolver};
 use watch::{Timeline, Watch};
 
 use crate::common::{
@@ -87,12 +89,7 @@ pub struct Options {
 }
 
 fn interval(text: &str) -> Result<Duration, &'static str> {
-    let text = text.to_ascii_lowercase();
-    let units = [("us", 1e-6), ("ms", 1e-3), ("s", 1.0), ("min", 60.0), ("h", 3600.0)];
-    let seconds = units.iter().find_map(|(unit, scale)| {
-        Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * scale)
-    });
-    seconds
+    parse_seconds(text)
         .filter(|seconds| (SHORTEST_INTERVAL..1e9).contains(seconds))
         .map(Duration::from_secs_f64)
         .ok_or("expected a time from 1ms with its unit, such as 100ms or 2s")
@@ -134,7 +131,7 @@ impl Options {
             };
             return run.supervised();
         }
-        if self.json.json.as_deref() != Some(Path::new("-")) {
+        if !self.json.takes_stdout() {
             print(|out| out.write_all(plan_text(&plan, &scope).as_bytes()))?;
         }
         self.json.save("raddle-stat-plan", || plan_json(&plan, &scope)).map(|()| SUCCESS)
@@ -144,8 +141,9 @@ impl Options {
         let (all, pinned) = (catalog.cpus(), placement.pinned_cpus());
         Ok(match &self.cpus {
             Some(expression) => {
-                let machine = machine(self.launching.input.as_deref(), Detail::Devices)?
-                    .with_allowance(all, None);
+                let machine =
+                    machine(self.launching.input.as_deref(), detail_for([&**expression]))?
+                        .with_allowance(all, None);
                 let places = Resolver::strict(all, &|| &machine).resolve(expression);
                 Scope::Cpus(CpuSet::from_iter(
                     places.map_err(|fault| Error::Input(format!("--cpus: {fault}")))?.concat(),

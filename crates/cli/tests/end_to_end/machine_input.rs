@@ -20,7 +20,9 @@ fn small(format: &str) -> String {
 fn files_as_people_save_them_give_the_same_machine() {
     let expected = small("text");
     let commented = small("xml").replace("<topology ", "\n<!-- node 7 -->\n\n<topology ");
-    for text in [commented, small("json"), format!("{SMALL}\n")] {
+    let recased = small("xml").replace("0x", "0X").replace("NUMANode", "numanode");
+    let annotated = "# node 7\npackage:2 numa:1 # one each\nl2:2(size=4Mi) core:1 pu:2\n";
+    for text in [commented, recased, small("json"), format!("{SMALL}\n"), annotated.into()] {
         let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
         let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
         for contents in [format!("\n\n{text}").as_bytes(), windows.as_bytes(), &utf16] {
@@ -47,6 +49,7 @@ fn a_bad_file_names_its_cause() {
     let (xml, json) = (small("xml"), small("json"));
     for (contents, cause) in [
         ("", "empty"),
+        ("<\0t\0", "not a tar archive, hwloc XML"),
         ("hello", "not a tar archive, hwloc XML"),
         ("<html></html>", "not hwloc's XML"),
         ("{}", "\"format\""),
@@ -148,4 +151,16 @@ fn a_failed_capture_keeps_the_old_file() {
         (fs::read_to_string(&file).unwrap().trim(), entries(folder.path()).len()),
         (&*small("json"), 1)
     );
+}
+
+#[test]
+fn json_has_standard_output_to_itself() {
+    for (command, format) in [
+        (&["topo"][..], "raddle-machine"),
+        (&["topo", "diff", SMALL], "raddle-machine-diff"),
+        (&["places", "0"], "raddle-places"),
+    ] {
+        let text = raddle(command).args(["--input", SMALL, "--json", "-"]).prints();
+        assert_eq!(serde_json::from_str::<serde_json::Value>(&text).unwrap()["format"], format);
+    }
 }

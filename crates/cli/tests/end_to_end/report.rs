@@ -231,3 +231,21 @@ fn stored_results_open_whole() {
         assert!(raddle(&["report", "--format", "html"]).arg(&path).prints().ends_with("</html>"));
     }
 }
+
+fn stored(name: &str) -> Value {
+    let path = checkout().join(format!("crates/cli/tests/stored/results-1/{name}.json"));
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+}
+
+#[test]
+fn a_rank_and_a_whole_run_are_compared_in_the_order_given() {
+    let (folder, mut result) = (scratch(), stored("stat"));
+    result["part"] = Value::Null;
+    fs::write(folder.path().join("whole"), result.to_string()).unwrap();
+    result["part"] = serde_json::json!({ "rank": 0, "ranks": 2, "finished": true });
+    fs::write(folder.path().join("part"), result.to_string()).unwrap();
+    for [first, second] in [["part", "whole"], ["whole", "part"]] {
+        let text = raddle(&["report", first, second]).current_dir(&folder).prints();
+        assert!(text.starts_with(&format!("raddle: {second} against {first}")), "{text}");
+    }
+}

@@ -1,6 +1,7 @@
 //! hwloc's locations (`hwloc(7)`). Each object that a location selects is one place.
 
 use super::{Level, Parsed, Place, Resolver, indexes, positive, whole_number};
+use crate::sysfs::Detail;
 use crate::{CpuSet, Device, DeviceKind, Kind};
 
 const TYPES: &str =
@@ -202,6 +203,18 @@ impl Resolver<'_> {
     }
 }
 
+/// How much of a machine must be read to resolve expressions. Its devices take longest.
+pub fn detail_for<'a>(expressions: impl IntoIterator<Item = &'a str>) -> Detail {
+    let is_of_devices = |word: &str| {
+        // An `x` may be the operator that intersects.
+        let word = word.trim_start_matches('x').to_ascii_lowercase();
+        word == "os" || word == "pci" || device_kind(&word).is_some()
+    };
+    let mut words =
+        expressions.into_iter().flat_map(|text| text.split(|c: char| !c.is_ascii_alphabetic()));
+    if words.any(is_of_devices) { Detail::Devices } else { Detail::Cpus }
+}
+
 fn device_kind(name: &str) -> Option<DeviceKind> {
     match &*name.to_ascii_lowercase() {
         "gpu" | "coproc" => Some(DeviceKind::Gpu),
@@ -242,4 +255,12 @@ fn selection(list: &str, count: usize, absent: impl Fn(usize) -> String) -> Pars
         }
     }
     Ok(chosen)
+}
+
+#[test]
+fn devices_are_read_only_for_expressions_that_name_one() {
+    for text in ["GPU:0.core:0", "all xnic:0", "0@os=eth0", "pci[10de]:0", "bind:drive:1"] {
+        assert!(detail_for(["0-3", text]) == Detail::Devices, "{text}");
+    }
+    assert!(detail_for(["S0:0-3", "package:1.core:all", "sockets", "0xff"]) == Detail::Cpus);
 }

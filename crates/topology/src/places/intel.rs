@@ -50,6 +50,13 @@ fn items(text: &str) -> impl Iterator<Item = &str> {
     text.split(is_separator).map(str::trim)
 }
 
+/// Orders levels from the coarsest to the finest, where this one divides the CPUs into `parts`.
+fn fineness(level: Level, parts: usize) -> impl Ord {
+    let usual = [Level::PACKAGE, Level::NUMA, Level::DIE, Level::LastLevelCache, Level::cache(3)];
+    let tie = usual.iter().position(|&other| other == level).unwrap_or(usual.len());
+    (parts, level == Level::THREAD, level == Level::CORE, tie, Reverse(level.to_string()))
+}
+
 impl Resolver<'_> {
     /// The value of `KMP_AFFINITY`: `[MODIFIER,...]TYPE[,PERMUTE][,OFFSET]`.
     pub fn resolve_intel_affinity(&self, text: &str) -> Result<IntelAffinity, Fault> {
@@ -144,39 +151,22 @@ impl Resolver<'_> {
         Ok(places.collect::<Parsed<Vec<_>>>()?.concat())
     }
 
-    /// `levels` from the coarsest to the finest on this machine.
-    fn coarsest_first<T>(&self, levels: &mut [T], level_of: impl Fn(&T) -> Level) {
-        let usual =
-            [Level::PACKAGE, Level::NUMA, Level::DIE, Level::LastLevelCache, Level::cache(3)];
-        levels.sort_by_cached_key(|item| {
-            let level = level_of(item);
-            let tie = usual.iter().position(|&other| other == level).unwrap_or(usual.len());
-            (
-                self.divide(self.allowed, level).len(),
-                level == Level::THREAD,
-                level == Level::CORE,
-                tie,
-                Reverse(level.to_string()),
-            )
-        });
-    }
-
     /// Each allowed CPU as a place. A CPU has a rank among its siblings at each level, and they
     /// are sorted by those ranks, with the innermost `promoted(levels)` of them counting most.
     fn permuted(&self, promoted: impl Fn(usize) -> usize) -> Vec<Place> {
-        let mut levels = vec![Level::PACKAGE, Level::CORE, Level::THREAD];
+        let divided = |level| (level, self.divide(self.allowed, level));
+        let mut levels = Vec::from([Level::PACKAGE, Level::CORE, Level::THREAD].map(divided));
         // Another level counts only if it divides the CPUs in a way of its own.
-        for level in [Level::NUMA, Level::DIE, Level::LastLevelCache, Level::cache(2)] {
-            let parts = self.divide(self.allowed, level);
-            if parts.len() > 1
-                && levels.iter().all(|&known| self.divide(self.allowed, known) != parts)
-            {
-                levels.push(level);
+        for (level, parts) in
+            [Level::NUMA, Level::DIE, Level::LastLevelCache, Level::cache(2)].map(divided)
+        {
+            if parts.len() > 1 && levels.iter().all(|(_, known)| *known != parts) {
+                levels.push((level, parts));
             }
         }
-        self.coarsest_first(&mut levels, |&level| level);
+        levels.sort_by_cached_key(|(level, parts)| fineness(*level, parts.len()));
         let mut groups = vec![(Vec::new(), self.allowed.clone())];
-        for &level in &levels {
+        for &(level, _) in &levels {
             let divided = groups.into_iter().flat_map(|(ranks, cpus)| {
                 let mut parts = self.divide(&cpus, level);
                 parts.push(cpus.difference(&CpuSet::union_of(&parts)));
@@ -219,7 +209,9 @@ impl Resolver<'_> {
                 ));
             }
         }
-        self.coarsest_first(&mut layers, |(level, _)| *level);
+        layers.sort_by_cached_key(|&(level, _)| {
+            fineness(level, self.divide(self.allowed, level).len())
+        });
         let mut scopes = vec![self.allowed.clone()];
         for (level, choices) in layers {
             let mut chosen = Vec::new();

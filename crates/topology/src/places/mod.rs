@@ -11,6 +11,7 @@ use std::cell::Cell;
 use std::fmt;
 use std::ops::Range;
 
+pub use hwloc::detail_for;
 pub use intel::IntelAffinity;
 
 use crate::{CpuSet, Kind, MAX_CPUS, Machine};
