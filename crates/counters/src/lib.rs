@@ -12,6 +12,7 @@ mod group_files;
 mod kernel;
 mod perf_tables;
 mod plan;
+mod planner;
 pub mod regions;
 mod sheet;
 mod tables;

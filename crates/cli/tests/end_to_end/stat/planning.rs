@@ -303,3 +303,11 @@ fn raw_events_and_a_users_own_table() {
             .says(2, &[cause]);
     }
 }
+
+#[test]
+fn a_file_with_nothing_to_count_is_refused_whatever_its_name() {
+    let folder = scratch();
+    fs::write(folder.path().join("Custom.txt"), "EVENTSET\nPMC1 MERGE\n").unwrap();
+    let mut plan = raddle(&["stat", "--dry-run", "--input", "core:2", "-g", "Custom.txt"]);
+    plan.current_dir(&folder).outcome().says(2, &["cannot count Custom"]);
+}
