@@ -15,6 +15,9 @@ use object::pod::{self, Pod};
 
 pub(crate) type Segment = ProgramHeader64<LE>;
 
+/// Their numbers have 15 bits.
+const MOST_VERSIONS: usize = elf::VERSYM_VERSION as usize;
+
 /// Where an object's segments are.
 #[derive(Clone, Copy)]
 pub(crate) enum Image<'a> {
@@ -78,7 +81,7 @@ impl<'a> Dynamic<'a> {
     /// The link address of the entries of the global offset table that calls go through.
     pub fn function_table(&self) -> Option<u64> {
         // The first three are the loader's.
-        self.values(elf::DT_PLTGOT).next().map(|table| table + 24)
+        self.values(elf::DT_PLTGOT).next().and_then(|table| table.checked_add(24))
     }
 
     pub fn soname(&self) -> Option<&'a str> {
@@ -189,12 +192,10 @@ impl<'a> Dynamic<'a> {
     /// The number of symbols without the help of the GNU hash table: from the System V one, or
     /// else up to the string table, which linkers put next.
     fn unhashed_symbol_count(&self) -> usize {
+        let room = self.table(elf::DT_SYMTAB).len();
         match array::<U32<LE>>(self.table(elf::DT_HASH)).get(1) {
-            Some(count) => count.get(LE) as usize,
-            None => {
-                let bytes = self.table(elf::DT_SYMTAB).len().saturating_sub(self.strings.len());
-                bytes / size_of::<Sym64<LE>>()
-            }
+            Some(count) => (count.get(LE) as usize).min(room / size_of::<Sym64<LE>>()),
+            None => room.saturating_sub(self.strings.len()) / size_of::<Sym64<LE>>(),
         }
     }
 
@@ -207,18 +208,18 @@ impl<'a> Dynamic<'a> {
     }
 
     fn requirements(&self) -> Vec<(VersionIndex, Requirement<'a>)> {
-        let mut found = Vec::new();
-        for (need, bytes) in linked(self.table(elf::DT_VERNEED), |need: &Verneed<LE>| need.vn_next)
-        {
-            let Some(library) = self.text(need.vn_file.get(LE)) else { continue };
+        let needs = linked(self.table(elf::DT_VERNEED), |need: &Verneed<LE>| need.vn_next);
+        let entries = needs.flat_map(|(need, bytes)| {
             let versions = bytes.get(need.vn_aux.get(LE) as usize..).unwrap_or_default();
-            for (entry, _) in linked(versions, |entry: &Vernaux<LE>| entry.vna_next) {
-                if let Some(version) = self.text(entry.vna_name.get(LE)) {
-                    found.push((entry.vna_other.get(LE), Requirement { library, version }));
-                }
-            }
-        }
-        found
+            linked(versions, |entry: &Vernaux<LE>| entry.vna_next)
+                .map(move |(entry, _)| (need, entry))
+        });
+        let requirement = |(need, entry): (&Verneed<LE>, &Vernaux<LE>)| {
+            let (library, version) =
+                (self.text(need.vn_file.get(LE))?, self.text(entry.vna_name.get(LE))?);
+            Some((entry.vna_other.get(LE), Requirement { library, version }))
+        };
+        entries.take(MOST_VERSIONS).filter_map(requirement).collect()
     }
 
     fn defined_version(&self, number: VersionIndex) -> Option<&'a str> {
@@ -268,5 +269,17 @@ fn linked<T: Pod>(bytes: &[u8], next: fn(&T) -> U32<LE>) -> impl Iterator<Item =
         0 => None,
         distance => entry(<[u8]>::get(bytes, distance as usize..)?),
     };
-    successors(entry(bytes), following).take(usize::from(elf::VERSYM_VERSION))
+    successors(entry(bytes), following).take(MOST_VERSIONS)
+}
+
+#[test]
+fn a_damaged_hash_table_counts_no_more_symbols_than_there_is_room_for() {
+    // Each has its type, offset, address, physical address, two sizes and alignment.
+    let headers: [[u64; 7]; 2] = [[1, 0, 0, 0, 88, 88, 8], [2, 0, 0, 0, 32, 32, 8]];
+    // `DT_HASH` and `DT_SYMTAB`, the hash table's two counts, and two symbols.
+    let words: [u64; 11] = [4, 32, 6, 40, u64::MAX, 0, 0, 0, 0, 0, 0];
+    let segments = array(pod::bytes_of_slice(headers.as_flattened()));
+    let dynamic = Dynamic::new(Image::File(pod::bytes_of_slice(&words)), segments).unwrap();
+    assert_eq!(dynamic.unhashed_symbol_count(), 2);
+    assert_eq!(dynamic.export("absent", None), None);
 }

@@ -14,6 +14,8 @@ use crate::tables::Table;
 use crate::{Counter, Reach, perf_tables};
 
 const LONGEST_CHAIN_OF_NAMES: usize = 8;
+/// For one event, whose names may each stand for several more.
+const MOST_NAMES: usize = 4096;
 const SMALL_CORES: [&str; 2] = ["cpu_atom", "cpu_lowpower"];
 
 pub struct Catalog {
@@ -169,7 +171,7 @@ impl Catalog {
             Some((event, modifiers)) => (event, Some(modifiers)),
             None => (text, None),
         };
-        let mut listing = self.follow(event, 0)?;
+        let mut listing = self.follow(event, 0, &mut 0)?;
         for (counter, modifiers) in
             listing.iter_mut().flatten().filter_map(|counter| Some((counter, modifiers?)))
         {
@@ -179,7 +181,14 @@ impl Catalog {
         Ok(listing)
     }
 
-    fn follow(&self, text: &str, depth: usize) -> Result<Listing, String> {
+    fn follow(&self, text: &str, depth: usize, names: &mut usize) -> Result<Listing, String> {
+        *names += 1;
+        if depth > LONGEST_CHAIN_OF_NAMES || *names > MOST_NAMES {
+            return Err(format!(
+                "the event {} is defined by itself, or by too many others",
+                quote(text)
+            ));
+        }
         if let Some(place) = text.strip_prefix("mem:") {
             let counter = Counter::breakpoint(place)
                 .ok_or_else(|| format!("{} is not mem:ADDRESS[/LENGTH][:rwx]", quote(text)))?;
@@ -198,7 +207,7 @@ impl Catalog {
                 }
             });
         }
-        let Some(entry) = self.entry(text).filter(|_| depth < LONGEST_CHAIN_OF_NAMES) else {
+        let Some(entry) = self.entry(text) else {
             return match text
                 .strip_prefix('r')
                 .filter(|digits| u64::from_str_radix(digits, 16).is_ok())
@@ -235,7 +244,7 @@ impl Catalog {
         let listings: Vec<_> = entry
             .meanings
             .iter()
-            .map(|meaning| self.follow(meaning, depth + 1))
+            .map(|meaning| self.follow(meaning, depth + 1, names))
             .collect::<Result<_, _>>()?;
         let counters: Vec<_> = listings.iter().flatten().flatten().cloned().collect();
         Ok(if counters.is_empty() {

@@ -249,3 +249,10 @@ fn a_rank_and_a_whole_run_are_compared_in_the_order_given() {
         assert!(text.starts_with(&format!("raddle: {second} against {first}")), "{text}");
     }
 }
+
+#[test]
+fn results_are_read_where_no_thread_can_start() {
+    let path = checkout().join("crates/cli/tests/stored/results-1/sim.json");
+    let text = |stack: &str| raddle(&["report"]).arg(&path).env("RUST_MIN_STACK", stack).prints();
+    assert_eq!(text("1000000000000000"), text("1000000"));
+}

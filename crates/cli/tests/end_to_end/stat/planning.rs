@@ -311,3 +311,16 @@ fn a_file_with_nothing_to_count_is_refused_whatever_its_name() {
     let mut plan = raddle(&["stat", "--dry-run", "--input", "core:2", "-g", "Custom.txt"]);
     plan.current_dir(&folder).outcome().says(2, &["cannot count Custom"]);
 }
+
+#[test]
+fn events_that_define_each_other_without_end_are_refused() {
+    let folder = scratch();
+    let sum = |level| format!("e{level} = {:?}\n", vec![format!("e{}", level + 1); 40]);
+    let sums: String = (0..6).map(sum).collect();
+    let table = format!("cpus = '.*'\n[events]\na = 'b'\nb = 'a'\ne6 = 'task-clock'\n{sums}");
+    fs::write(folder.path().join("own.toml"), table).unwrap();
+    for name in ["a", "e0"] {
+        let mut events = raddle(&["events", "--input", "core:2", "--events-dir", ".", name]);
+        events.current_dir(&folder).outcome().says(2, &["is defined by itself, or by too many"]);
+    }
+}
