@@ -71,6 +71,11 @@ impl<'a> Element<'a> {
         self.attributes.iter().find(|(key, _)| *key == name).map(|(_, value)| value.trim())
     }
 
+    fn is_of_subtype(&self, names: &[&str]) -> bool {
+        self.get("subtype")
+            .is_some_and(|its| names.iter().any(|name| name.eq_ignore_ascii_case(its)))
+    }
+
     fn parsed<T>(
         &self,
         name: &str,
@@ -267,7 +272,7 @@ impl State {
                     ..Object::new(Kind::Cache(level, usage), None, cpus.clone())
                 });
             }
-            Kind::Group if subtype.as_deref() == Some("Cluster") => {
+            Kind::Group if element.is_of_subtype(&["Cluster"]) => {
                 self.facts.objects.push(Object::new(Kind::Cluster, id, cpus.clone()))
             }
             _ => self.facts.objects.push(Object {
@@ -312,9 +317,7 @@ impl State {
     fn os_device(&mut self, element: &Element) -> Result<Open, String> {
         // Format 2 numbers the types. Format 3 has a bit for each.
         let kind = match (self.is_format_3, element.number::<u32>("osdev_type")?.unwrap_or(0)) {
-            _ if matches!(element.get("subtype"), Some("CXLMem" | "SPM" | "NVM")) => {
-                Some(DeviceKind::Memory)
-            }
+            _ if element.is_of_subtype(&["CXLMem", "SPM", "NVM"]) => Some(DeviceKind::Memory),
             (false, 0) => Some(DeviceKind::Drive),
             (false, 5) => Some(DeviceKind::Gpu),
             (false, 2 | 3) => Some(DeviceKind::Nic),
@@ -410,4 +413,12 @@ impl State {
         });
         Ok(facts)
     }
+}
+
+#[test]
+fn types_and_subtypes_may_be_in_any_case() {
+    let xml = r#"<topology version="2.0"><object type="group" subtype="cluster" cpuset="0x1">
+        <object type="osdev" subtype="cxlmem" name="mem0" osdev_type="0"/></object></topology>"#;
+    let facts = read(xml.as_bytes()).unwrap();
+    assert_eq!((facts.objects[0].kind, facts.devices[0].kind), (Kind::Cluster, DeviceKind::Memory));
 }
