@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use perf_event_open_sys::bindings::PERF_TYPE_SOFTWARE;
 use raddle_text::{Text, nearest, quote};
@@ -46,8 +46,7 @@ pub(crate) fn key(name: &str) -> String {
 impl Catalog {
     /// Shared units are many, and are read only if they may be `needed`.
     pub fn live(folders: &[PathBuf], are_shared_units_needed: bool) -> Result<Self, String> {
-        let root =
-            Folder::open(Path::new("/")).map_err(|error| format!("cannot open /: {error}"))?;
+        let root = Folder::live()?;
         let is_shared = |name: &str| name.starts_with("uncore_") || name.starts_with("amd_");
         let facts = sysfs::describe_pmus(&root, |name| are_shared_units_needed || !is_shared(name));
         Self::new(facts, OnceCell::new(), folders)

@@ -9,7 +9,7 @@ use crate::catalog::key;
 use crate::fitting::Fitting;
 use crate::formula::Formula;
 use crate::group_files::{Assignment, GroupFile};
-use crate::tables::Recipe;
+use crate::tables::{Recipe, identity};
 use crate::{
     Catalog, Counter, Event, Group, Listing, Metric, Plan, Reach, Request, Scope, Traffic,
 };
@@ -297,7 +297,7 @@ impl<'a> Planner<'a> {
         Some(problem.unwrap_or_else(|| match self.catalog.table_name() {
             _ if !self.catalog.has_core_pmu() => self.catalog.lack_of("cpu"),
             Some(name) => format!("{name} has no events for it that raddle knows"),
-            None => format!("raddle has no table for this CPU, {}; add one with --events-dir, or give a group file", crate::tables::identity(&self.catalog.facts.processor)),
+            None => format!("raddle has no table for this CPU, {}; add one with --events-dir, or give a group file", identity(&self.catalog.facts.processor)),
         }))
     }
 

@@ -225,7 +225,7 @@ impl Node {
 
     /// Whether `name`, in any case, is this node's tier or a part of it, as `cxl` is of `CXL-DRAM`.
     /// Memory of no stated tier is DRAM, and MCDRAM is HBM.
-    pub fn is_of_tier(&self, name: &str) -> bool {
+    pub(crate) fn is_of_tier(&self, name: &str) -> bool {
         let tier = self.tier.as_deref().unwrap_or("DRAM");
         let family = match tier {
             "MCDRAM" => "HBM",

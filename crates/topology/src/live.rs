@@ -32,7 +32,7 @@ impl Machine {
         allowed: &CpuSet,
         warn: impl FnOnce(String),
     ) -> Result<Self, String> {
-        let mut facts = sysfs::describe(&live_root()?, detail);
+        let mut facts = sysfs::describe(&Folder::live()?, detail);
         if facts.cpus.is_empty() {
             facts.cpus = allowed.clone();
             facts.nodes.iter_mut().for_each(|node| node.local_cpus = allowed.clone());
@@ -51,13 +51,9 @@ impl Machine {
         facts.devices.retain(|_| detail >= Detail::Devices);
         // Whoever captured it has heard of its contradictions.
         let machine = Self::new(facts, drop)?;
-        match sysfs::mismatch(&live_root()?, &machine, detail) {
+        match sysfs::mismatch(&Folder::live()?, &machine, detail) {
             Some(what) => Err(format!("it does not match this machine's {what}")),
             None => Ok(machine),
         }
     }
-}
-
-fn live_root() -> Result<Folder, String> {
-    Folder::open(Path::new("/")).map_err(|error| format!("cannot open /: {error}"))
 }

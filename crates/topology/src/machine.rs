@@ -138,7 +138,7 @@ impl Machine {
     }
 
     /// The data or unified cache of the highest level that serves `cpu`.
-    pub fn last_level_cache(&self, cpu: u32) -> Option<usize> {
+    pub(crate) fn last_level_cache(&self, cpu: u32) -> Option<usize> {
         let levels = self
             .lineage(cpu)
             .filter_map(|index| Some((self.objects[index].kind.data_cache_level()?, index)));
@@ -176,7 +176,7 @@ impl Machine {
     }
 
     /// In hwloc's logical order, which has an object's nodes after those below it.
-    pub fn nodes_in_logical_order(&self) -> Vec<&Node> {
+    pub(crate) fn nodes_in_logical_order(&self) -> Vec<&Node> {
         let mut holders: Vec<usize> = self.attached_nodes.keys().copied().collect();
         holders.sort_by_key(|&index| (self.subtree_ends[index], std::cmp::Reverse(index)));
         holders.into_iter().flat_map(|index| self.nodes_at(index)).collect()

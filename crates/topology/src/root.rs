@@ -24,6 +24,11 @@ impl Folder {
         Ok(Self(fs::open(path, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?))
     }
 
+    /// That of the machine that we run on.
+    pub fn live() -> Result<Self, String> {
+        Self::open(Path::new("/")).map_err(|error| format!("cannot open /: {error}"))
+    }
+
     fn open_entry(&self, path: &str, flags: OFlags) -> Option<OwnedFd> {
         // Without `NONBLOCK`, a pipe in a captured folder would hang us.
         fs::openat(&self.0, path, flags | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()).ok()
