@@ -89,8 +89,8 @@ fn regions(parts: &[Stat]) -> Vec<Region> {
         Region {
             name: alike[0].1.name.clone(),
             parent: alike[0].1.parent.clone(),
-            calls: alike.iter().map(|one| one.1.calls).sum(),
-            unfinished: alike.iter().map(|one| one.1.unfinished).sum(),
+            calls: alike.iter().map(|one| one.1.calls).fold(0, u64::saturating_add),
+            unfinished: alike.iter().map(|one| one.1.unfinished).fold(0, usize::saturating_add),
             seconds: alike.iter().filter_map(|one| one.1.seconds).reduce(f64::max),
             sheet: sheet(
                 &alike

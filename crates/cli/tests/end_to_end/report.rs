@@ -256,3 +256,21 @@ fn results_are_read_where_no_thread_can_start() {
     let text = |stack: &str| raddle(&["report"]).arg(&path).env("RUST_MIN_STACK", stack).prints();
     assert_eq!(text("1000000000000000"), text("1000000"));
 }
+
+#[test]
+fn counts_too_large_to_add_do_not_wrap_round() {
+    let (folder, mut result) = (scratch(), stored("stat"));
+    result["regions"] = serde_json::json!([{
+        "name": "a", "calls": u64::MAX, "unfinished": u64::MAX, "sockets": [], "threads": [], "groups": []
+    }]);
+    result["processes"][0]["threads"][0]["migrations"] = u64::MAX.into();
+    for rank in 0..8 {
+        result["part"] = serde_json::json!({ "rank": rank, "ranks": 8, "finished": true });
+        result["processes"][0]["rank"] = rank.into();
+        fs::write(folder.path().join(format!("rank-{rank}.json")), result.to_string()).unwrap();
+    }
+    raddle(&["report", ".", "--json", "merged"]).current_dir(&folder).prints();
+    let merged: Value =
+        serde_json::from_slice(&fs::read(folder.path().join("merged")).unwrap()).unwrap();
+    assert_eq!(merged["regions"][0]["calls"], u64::MAX);
+}

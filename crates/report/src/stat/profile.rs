@@ -159,8 +159,10 @@ fn placement(processes: &[Process]) -> Table {
             CpuSet::union_of(threads.iter().map(|thread| &thread.allowed_cpus)),
         ]
         .map(|set| cpus(&set));
-        let migrations =
-            Cell::or_unknown(threads.iter().map(|thread| thread.migrations).sum(), Cell::Count);
+        let migrations = Cell::or_unknown(
+            threads.iter().try_fold(0u64, |sum, thread| sum.checked_add(thread.migrations?)),
+            Cell::Count,
+        );
         (
             queued.unwrap_or(0.0),
             vec![
