@@ -231,3 +231,46 @@ fn stored_results_open_whole() {
         assert!(raddle(&["report", "--format", "html"]).arg(&path).prints().ends_with("</html>"));
     }
 }
+
+fn stored(name: &str) -> Value {
+    let path = checkout().join(format!("crates/cli/tests/stored/results-1/{name}.json"));
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+}
+
+#[test]
+fn a_rank_and_a_whole_run_are_compared_in_the_order_given() {
+    let (folder, mut result) = (scratch(), stored("stat"));
+    result["part"] = Value::Null;
+    fs::write(folder.path().join("whole"), result.to_string()).unwrap();
+    result["part"] = serde_json::json!({ "rank": 0, "ranks": 2, "finished": true });
+    fs::write(folder.path().join("part"), result.to_string()).unwrap();
+    for [first, second] in [["part", "whole"], ["whole", "part"]] {
+        let text = raddle(&["report", first, second]).current_dir(&folder).prints();
+        assert!(text.starts_with(&format!("raddle: {second} against {first}")), "{text}");
+    }
+}
+
+#[test]
+fn results_are_read_where_no_thread_can_start() {
+    let path = checkout().join("crates/cli/tests/stored/results-1/sim.json");
+    let text = |stack: &str| raddle(&["report"]).arg(&path).env("RUST_MIN_STACK", stack).prints();
+    assert_eq!(text("1000000000000000"), text("1000000"));
+}
+
+#[test]
+fn counts_too_large_to_add_do_not_wrap_round() {
+    let (folder, mut result) = (scratch(), stored("stat"));
+    result["regions"] = serde_json::json!([{
+        "name": "a", "calls": u64::MAX, "unfinished": u64::MAX, "sockets": [], "threads": [], "groups": []
+    }]);
+    result["processes"][0]["threads"][0]["migrations"] = u64::MAX.into();
+    for rank in 0..8 {
+        result["part"] = serde_json::json!({ "rank": rank, "ranks": 8, "finished": true });
+        result["processes"][0]["rank"] = rank.into();
+        fs::write(folder.path().join(format!("rank-{rank}.json")), result.to_string()).unwrap();
+    }
+    raddle(&["report", ".", "--json", "merged"]).current_dir(&folder).prints();
+    let merged: Value =
+        serde_json::from_slice(&fs::read(folder.path().join("merged")).unwrap()).unwrap();
+    assert_eq!(merged["regions"][0]["calls"], u64::MAX);
+}

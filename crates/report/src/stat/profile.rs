@@ -8,7 +8,7 @@ use raddle_topology::CpuSet;
 
 use crate::page::{Cell, Finding, Page, Picture, Table};
 use crate::plot;
-use crate::words::{count, cpus, duration, number};
+use crate::words::{count, cpus, duration, number, ranks};
 
 const MOST_ROWS: usize = 5;
 /// On the roofline.
@@ -159,8 +159,10 @@ fn placement(processes: &[Process]) -> Table {
             CpuSet::union_of(threads.iter().map(|thread| &thread.allowed_cpus)),
         ]
         .map(|set| cpus(&set));
-        let migrations =
-            Cell::or_unknown(threads.iter().map(|thread| thread.migrations).sum(), Cell::Count);
+        let migrations = Cell::or_unknown(
+            threads.iter().try_fold(0u64, |sum, thread| sum.checked_add(thread.migrations?)),
+            Cell::Count,
+        );
         (
             queued.unwrap_or(0.0),
             vec![
@@ -213,9 +215,8 @@ fn placement(processes: &[Process]) -> Table {
 
 fn shared_cores(profile: &Profile) -> Table {
     let rows = profile.shared_cores.iter().map(|crowd| {
-        let ranks = cpus(&crowd.ranks.iter().map(|&rank| rank.min(u32::MAX - 1)).collect());
         vec![
-            format!("{ranks} on {}", crowd.host).into(),
+            format!("{} on {}", ranks(&crowd.ranks), crowd.host).into(),
             Cell::Count(crowd.threads.into()),
             Cell::Count(crowd.cores.into()),
             cpus(&crowd.cpus).into(),
