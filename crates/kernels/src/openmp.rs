@@ -4,7 +4,6 @@
 //! The child prints one line of two numbers for each team.
 
 use std::ffi::{CStr, CString, c_uint, c_void};
-use std::hint::black_box;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Command;
@@ -58,11 +57,9 @@ struct Region {
     members: AtomicU64,
 }
 
-extern "C" fn empty(region: &Region) {
-    black_box(region);
-}
-
-extern "C" fn barriers(region: &Region) {
+/// Like a program's region, it reads what the leader has just written, and leaves a result for it. Moving that
+/// line costs more than the fork itself.
+extern "C" fn body(region: &Region) {
     (0..region.barriers).for_each(|_| (region.barrier)());
     region.members.fetch_add(1, Ordering::Relaxed);
 }
@@ -91,12 +88,12 @@ impl Runtime {
     }
 
     fn time(&self, threads: u32, seconds: f64) -> Result<[f64; 2], String> {
-        let run = |body: Body, barriers: u64| {
+        let run = |barriers: u64| {
             let region = Region { barrier: self.barrier, barriers, members: AtomicU64::new(0) };
             (self.parallel)(body, &region, threads, 0);
             region.members.into_inner()
         };
-        let members = run(barriers, 1);
+        let members = run(1);
         if members != u64::from(threads) {
             return Err(format!("a team of {threads} got {members} threads"));
         }
@@ -108,8 +105,8 @@ impl Runtime {
             };
             Samples::take(seconds, timed, |&seconds| seconds).seconds_of_a_pass()
         };
-        let forks = |passes| (0..passes).map(|_| run(empty, 0)).sum();
-        Ok([median(&forks), median(&|passes| run(barriers, passes))])
+        let forks = |passes| (0..passes).map(|_| run(0)).sum();
+        Ok([median(&forks), median(&|passes| run(passes))])
     }
 }
 
