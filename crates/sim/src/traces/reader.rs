@@ -1,6 +1,7 @@
 //! Reading a trace: a list of files, one for each rank, or one file with all ranks' lines.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -20,7 +21,6 @@ const TYPE_BYTES: [u8; 60] = [
 const NULL_RANK: i64 = -666;
 const LONGEST_LINE: usize = 64 << 20;
 const LARGEST_MESSAGE: f64 = (1u64 << 40) as f64;
-const MOST_RANKS: usize = 1 << 24;
 
 pub struct Trace {
     cursors: Vec<RefCell<Cursor>>,
@@ -55,23 +55,30 @@ fn numbered(text: &str) -> impl Iterator<Item = (usize, &str)> {
 impl Trace {
     pub fn open(path: &Path) -> Result<Self, String> {
         let bytes = fs::read(path).map_err(|error| format!("cannot read {path:?}: {error}"))?;
+        if bytes.contains(&0) {
+            return Err(format!("{path:?} is not text in UTF-8"));
+        }
         let text = String::from_utf8_lossy(&bytes);
         let lines = || numbered(&text).filter(|line| is_content(line.1));
         let rank_of = |line: &str| line.split_once(char::is_whitespace)?.0.parse::<usize>().ok();
         let mut cursors: Vec<Cursor> = Vec::new();
         if lines().next().and_then(|line| rank_of(line.1)).is_some() {
+            let mut by_rank = BTreeMap::<_, Vec<_>>::new();
             for (number, line) in lines() {
-                let rank = rank_of(line).filter(|&rank| rank < MOST_RANKS);
-                let rank = rank.ok_or_else(|| {
+                let rank = rank_of(line).ok_or_else(|| {
                     format!("{}:{number}: it does not start with a rank", path.display())
                 })?;
-                cursors.resize_with(cursors.len().max(rank + 1), || Cursor {
-                    path: path.into(),
-                    ..Cursor::default()
-                });
-                cursors[rank].lines.push((number, line.into()));
+                by_rank.entry(rank).or_default().push((number, line.into()));
             }
-            cursors.iter_mut().for_each(|cursor| cursor.lines.reverse());
+            for (expected, (rank, mut lines)) in by_rank.into_iter().enumerate() {
+                if rank != expected {
+                    return Err(format!(
+                        "{path:?} has lines of rank {rank}, but none of rank {expected}"
+                    ));
+                }
+                lines.reverse();
+                cursors.push(Cursor { path: path.into(), lines, ..Cursor::default() });
+            }
         } else {
             // SimGrid's names start from where it ran, which is often the list's folder.
             let folder = path.parent().unwrap_or(path);

@@ -92,6 +92,8 @@ fn one_file_may_hold_all_ranks_as_people_save_it() {
 
     let cases = [
         ("0 init\n0 send 1 0 8\n", 2, "t:2: there is no rank 1"),
+        ("16777215 init\n", 2, "has lines of rank 16777215, but none of rank 0"),
+        ("0\0 \0i\0", 2, "is not text in UTF-8"),
         ("0 jump\n", 2, "t:1: there is no action \"jump\""),
         ("0 compute lots\n", 2, "t:1: \"lots\" is not a number"),
         ("absent.txt\n", 2, "t:1: there is no file"),
