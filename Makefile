@@ -14,7 +14,7 @@ MPI_PROGRAMS := mpich libmpich-dev openmpi-bin libopenmpi-dev libsimgrid-dev net
 CROSS_TOOLS := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user qemu-system-arm clang-22 libomp-22-dev
 
 .PHONY: build demo test lint test-native test-aarch64
-.PHONY: bench bench-check bench-kernels bench-network bench-openmp bench-sim bench-stat bench-tasks bench-topology
+.PHONY: bench bench-check bench-kernels bench-network bench-openmp bench-prediction bench-sim bench-stat bench-tasks bench-topology
 .NOTPARALLEL:
 
 build:

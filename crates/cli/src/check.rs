@@ -10,7 +10,7 @@ use raddle_sim::Simulation;
 use raddle_sim::check::{Budget, Check, Orders, Rule, Schedule, Suppression};
 use raddle_text::Text;
 
-use crate::cluster::{Compute, Hosting};
+use crate::cluster::{Compute, Hosting, Packing};
 use crate::common::{
     FINDINGS, Json, Outcome, SUCCESS, check_destination, complain, save, tell, unless_failed,
 };
@@ -102,7 +102,8 @@ impl Options {
             ["smpi/buffering:zero", "smpi/buffering:infty"].contains(&setting.as_str())
         };
         let buffering = self.hosting.cfg.extract_if(.., is_ours).last();
-        let mut cluster = self.hosting.cluster(self.ranks.or(token_ranks), None, true)?;
+        let mut cluster =
+            self.hosting.cluster(self.ranks.or(token_ranks), None, Packing::OneNode)?;
         let counts_computation = self.compute == Some(Compute::Measured);
         if !counts_computation {
             cluster.model.clock_step = CLOCK_STEP;

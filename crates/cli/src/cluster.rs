@@ -28,6 +28,14 @@ pub enum Compute {
     Off,
 }
 
+/// Where ranks go, unless an option says.
+pub enum Packing {
+    AsThePlatformSays,
+    FullNodes,
+    /// Unless a platform is named.
+    OneNode,
+}
+
 #[derive(Args)]
 pub struct Hosting {
     #[arg(long, value_name = "FILE", help = platform_help())]
@@ -86,19 +94,24 @@ pub fn respell<Options: Args>(arguments: &mut [OsString]) {
 }
 
 impl Hosting {
-    /// If it `prefers_one_node`, all ranks share one, unless an option places them.
     pub fn cluster(
         &self,
         ranks: Option<u32>,
         threads: Option<u32>,
-        prefers_one_node: bool,
+        packing: Packing,
     ) -> Result<Cluster, Error> {
-        let is_one_node = prefers_one_node && self.platform.is_none() && self.hostfile.is_none();
+        let usual = match packing {
+            Packing::AsThePlatformSays => None,
+            Packing::FullNodes => Some(self.ranks_on_a_node(threads.unwrap_or(1))?),
+            Packing::OneNode => {
+                ranks.filter(|_| self.platform.is_none() && self.hostfile.is_none())
+            }
+        };
         let request = Request {
             platform: self.platform.as_deref(),
             hostfile: self.hostfile.as_deref(),
             ranks,
-            ranks_per_node: self.ranks_per_node.or(ranks.filter(|_| is_one_node)),
+            ranks_per_node: self.ranks_per_node.or(usual),
             threads,
             settings: &self.cfg,
         };
@@ -112,10 +125,8 @@ impl Hosting {
             settings: &self.cfg,
             ..Request::default()
         };
-        let Cluster { platform, hosts, .. } =
-            raddle_platform::load(&request, drop).map_err(Error::Input)?;
-        let cores = platform.host_cores(hosts[0]);
-        Ok(self.ranks_per_node.unwrap_or((cores / threads).max(1)))
+        let cluster = raddle_platform::load(&request, drop).map_err(Error::Input)?;
+        Ok(self.ranks_per_node.unwrap_or(cluster.ranks_to_a_node(threads)))
     }
 
     pub fn program(

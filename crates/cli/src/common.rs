@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use raddle_launch::{Error, Placement, Rank, Share, without_write_signals};
 use raddle_results::Saved;
+use raddle_topology::places::detail_for;
 use raddle_topology::sysfs::Detail;
 use raddle_topology::{CpuSet, Machine};
 
@@ -66,7 +67,7 @@ impl Placing {
             &allowed,
             self.share(Some(&allowed)),
             || {
-                machine(None, Detail::Devices)
+                machine(None, detail_for(self.pin.iter().chain(&self.mem).map(String::as_str)))
                     .unwrap_or_else(|error| std::process::exit(status_of(Err(error))))
             },
         )
@@ -81,6 +82,11 @@ pub struct Json {
 }
 
 impl Json {
+    /// Then nothing else may go there, or it would not parse.
+    pub fn takes_stdout(&self) -> bool {
+        self.json.as_ref().is_some_and(|path| path == "-")
+    }
+
     pub fn save_result(&self, result: &Saved) -> Result<(), Error> {
         self.json.iter().try_for_each(|path| save(path, |out| result.write(out)))
     }

@@ -38,13 +38,6 @@ enum Format {
     Perfetto,
 }
 
-impl Json {
-    /// Then nothing else may go there, or it would not parse.
-    pub fn takes_stdout(&self) -> bool {
-        self.json.as_ref().is_some_and(|path| path == "-")
-    }
-}
-
 impl Options {
     pub fn execute(self) -> Outcome {
         let named = self

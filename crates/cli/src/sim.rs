@@ -11,7 +11,7 @@ use raddle_sim::repeats::{Predictions, repeat};
 use raddle_sim::{Run, Simulation, Subject, Trace};
 use raddle_text::words::count;
 
-use crate::cluster::{Compute, Hosting};
+use crate::cluster::{Compute, Hosting, Packing};
 use crate::common::{
     Json, Outcome, SUCCESS, check_destination, complain, save, tell, unless_failed,
 };
@@ -49,7 +49,7 @@ pub struct Options {
     #[arg(long, value_name = "COLLECTIVE=NAME", value_delimiter = ',', value_parser = assignment)]
     algorithm: Vec<(String, String)>,
     /// Let ranks share their allocations from this size on, such as 1MiB. The program's results are then invalid
-    #[arg(long, value_name = "SIZE", value_parser = raddle_platform::parse_size)]
+    #[arg(long, value_name = "SIZE", value_parser = raddle_text::units::parse_size)]
     fold_memory: Option<u64>,
     /// Write a time-independent trace in SimGrid's format, for --replay
     #[arg(long, value_name = "FILE")]
@@ -135,7 +135,7 @@ impl Options {
         let mut cluster = self.hosting.cluster(
             ranks.or(trace.as_ref().map(Trace::ranks)),
             Some(threads),
-            false,
+            if self.nodes.is_empty() { Packing::AsThePlatformSays } else { Packing::FullNodes },
         )?;
         cluster.own_speed = self.host_speed.or(cluster.own_speed);
         cluster.algorithms.extend(self.algorithm.iter().cloned());

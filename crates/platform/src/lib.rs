@@ -21,7 +21,6 @@ pub use load::{Cluster, Request, load};
 pub use model::{BySize, Costs, Model, Overhead, Path};
 pub use native::{INSIDE_TOTAL_BANDWIDTH, check_toml, cores_of};
 pub use platform::Platform;
-pub use raddle_text::units::parse_size;
 pub use shipped::shipped;
 pub use units::parse_speed;
 

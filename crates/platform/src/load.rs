@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::hostfile::HostFile;
 use crate::limits::MAX_RANKS;
-use crate::placement::Demand;
+use crate::placement::{Demand, ranks_to_a_node};
 use crate::settings::Settings;
 use crate::unmodelled::Unmodelled;
 use crate::{HostId, Model, Platform, native, shipped, simgrid};
@@ -37,6 +37,8 @@ pub struct Cluster {
     pub threads: u32,
     /// What each node is, if the platform names a machine.
     pub node: Option<Machine>,
+    /// The ranks to a node, if the platform states them.
+    pub(crate) stated_ranks: Option<u32>,
     /// The stated flop/s of a core of the machine that runs the simulation.
     pub own_speed: Option<f64>,
     pub measures_computation: Option<bool>,
@@ -52,10 +54,16 @@ impl Cluster {
             hosts,
             threads: 1,
             node: None,
+            stated_ranks: None,
             own_speed: None,
             measures_computation: None,
             algorithms: Vec::new(),
         }
+    }
+
+    /// So many ranks of so many threads fill the first host.
+    pub fn ranks_to_a_node(&self, threads: u32) -> u32 {
+        ranks_to_a_node(self.platform.host_cores(self.hosts[0]), self.stated_ranks, threads)
     }
 
     /// Each host that has ranks, and how many.

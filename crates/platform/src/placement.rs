@@ -14,6 +14,12 @@ pub struct Demand<'a> {
     pub hostfile: Option<&'a HostFile>,
 }
 
+/// Ranks of one thread may crowd the cores, if the platform has `stated` so.
+pub fn ranks_to_a_node(cores: u32, stated: Option<u32>, threads: u32) -> u32 {
+    let room = (cores / threads).max(1);
+    stated.map_or(room, |ranks| if threads > 1 { ranks.min(room) } else { ranks })
+}
+
 impl Demand<'_> {
     /// Follows the host file if there is one, and otherwise the given order of hosts.
     pub fn place(

@@ -64,18 +64,23 @@ fn facts(sim: &Sim) -> Table {
             format!("measured on this machine, times {} to {}", factor(least), factor(most))
         }
     };
+    let is_measured = matches!(sim.computation, Computation::Measured) && sim.failure.is_none();
     let facts = [
         ("Platform", Some(format!("{}: {}", sim.platform, sim.platform_description))),
         ("Computation", Some(computation)),
         (
             "Spread",
-            spread(&sim.repeats_s, sim.simulated_s).map(|spread| {
-                format!(
-                    "{} over {}, of which this is the median",
-                    percent(spread),
-                    count(sim.repeats_s.len(), "run")
-                )
-            }),
+            spread(&sim.repeats_s, sim.simulated_s)
+                .map(|spread| {
+                    format!(
+                        "{} over {}, of which this is the median",
+                        percent(spread),
+                        count(sim.repeats_s.len(), "run")
+                    )
+                })
+                .or_else(|| {
+                    is_measured.then(|| "unknown from one run; --repeat 3 gives it".into())
+                }),
         ),
         ("Messages", Some(format!("{}, with {}", whole(sim.messages), size(sim.bytes)))),
         (

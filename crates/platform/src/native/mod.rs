@@ -15,7 +15,7 @@ use crate::hostfile::HostFile;
 use crate::hosts::{Hosts, Processor};
 use crate::limits::MAX_HOSTS;
 use crate::links::Links;
-use crate::placement::Demand;
+use crate::placement::{Demand, ranks_to_a_node};
 use crate::shape::{Layout, Shape, Wiring};
 use crate::zones::{Point, Routing, Zones};
 use crate::{Cluster, Link, Platform};
@@ -42,9 +42,7 @@ pub fn read(
     let stated_ranks = keys.ranks.map(|ranks| ranks.get());
     let cores = node.as_ref().map(cores_of).or(stated_ranks);
     let cores = cores.ok_or_else(|| in_nodes("the nodes need `machine` or `ranks`".into()))?;
-    let room = (cores / demand.threads).max(1);
-    let usual =
-        stated_ranks.map_or(room, |ranks| if demand.threads > 1 { ranks.min(room) } else { ranks });
+    let usual = ranks_to_a_node(cores, stated_ranks, demand.threads);
     let ranks_per_node = demand.ranks_per_node.unwrap_or(usual);
 
     let naming =
@@ -74,7 +72,7 @@ pub fn read(
     let ranks_per_node = demand.hostfile.map_or(Some(ranks_per_node), |_| demand.ranks_per_node);
     let hosts = Demand { ranks_per_node, ..*demand }.place(&platform, 0..nodes)?;
     let cluster = Cluster::new(platform, model::model(text, &file)?, hosts);
-    Ok(Cluster { node, own_speed: file.own_speed.map(|speed| speed.0), ..cluster })
+    Ok(Cluster { node, stated_ranks, own_speed: file.own_speed.map(|speed| speed.0), ..cluster })
 }
 
 /// Whether the text has the keys and values of a platform.

@@ -86,8 +86,10 @@ fn conclusions(check: &Check) -> Vec<String> {
         String::new()
     };
     let (errors, warnings) = (amount(errors, "error"), amount(check.count("warning"), "warning"));
+    let is_cut_short = check.failure.is_some() && !check.failure_explained;
+    let extent = if is_cut_short { ", as far as the run went" } else { "" };
     lines.push(format!(
-        "{errors} and {warnings} on {}{suppressed}",
+        "{errors} and {warnings} on {}{suppressed}{extent}",
         count(check.ranks as usize, "rank")
     ));
     lines

@@ -66,6 +66,7 @@ fn small_tasks(graph: &Graph) -> Table {
 
 pub(crate) fn page(graph: &Graph) -> Page {
     let title = match graph.tasks {
+        0 if !graph.complete => "no OpenMP tasks were recorded, so there is no task graph".into(),
         0 => "the program created no OpenMP tasks, so there is no task graph".into(),
         tasks => format!(
             "{} on {}, in a run of {}",

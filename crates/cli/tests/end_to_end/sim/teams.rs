@@ -218,3 +218,22 @@ fn ranks_of_one_thread_share_a_process_and_may_still_have_teams() {
     assert_eq!(report["hosting"] == "shared", cfg!(target_arch = "x86_64"));
     reported("-n 2 --threads 2", &[&program]).0.says(0, &["since it has OpenMP threads"]);
 }
+
+#[test]
+fn so_many_nodes_are_filled_on_any_platform() {
+    require!(MPICC);
+    let folder = scratch();
+    let xml = "<platform version='4.1'><cluster id='c' prefix='n' suffix='' radical='0-19' core='4' \
+        speed='1Gf' bw='1GBps' lat='1us'/></platform>";
+    let toml = "version = 1\n[nodes]\nmachine = 'package:1 core:8 pu:1'\nranks = 3\n\
+        [network]\nshape = 'flat'\nbandwidth = '10 GB/s'\nlatency = '1 us'\n";
+    for (text, threads, ranks) in [(xml, 1, 8), (xml, 2, 4), (toml, 1, 6), (toml, 4, 4)] {
+        let platform = folder.path().join("platform");
+        fs::write(&platform, text).unwrap();
+        let options = format!("--nodes 2 --threads {threads} --platform {}", platform.display());
+        let (outcome, report) = reported(&options, &[&program("topologies")]);
+        assert_eq!(report["ranks"].as_array().unwrap().len(), ranks, "{outcome:?}");
+        assert_eq!(report["nodes"], 2, "{outcome:?}");
+        assert!(outcome.stderr.contains("--repeat"), "{outcome:?}");
+    }
+}
