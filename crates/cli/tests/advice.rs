@@ -55,6 +55,7 @@ fn each_fault_of_threads_comes_first_with_its_line() {
         ("too_fine", "too-fine"),
         ("oversubscription", "oversubscription"),
         ("locks", "locks"),
+        ("one_long_hold", "locks"),
         ("chain", "too-few-tasks"),
     ];
     for (compiler, (case, expected)) in

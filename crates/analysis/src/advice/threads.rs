@@ -1,6 +1,6 @@
 //! What OpenMP's threads lose, by place.
 
-use raddle_results::profile::{Advice, Fault, Profile, Region, Serial, WaitKind};
+use raddle_results::profile::{Advice, Fault, Profile, Region, Serial, Wait, WaitKind};
 use raddle_text::words::{count, duration, percent};
 
 use super::one;
@@ -11,6 +11,20 @@ const FINE_SECONDS: f64 = 20e-6;
 
 fn is_fine(region: &Region) -> bool {
     region.seconds < FINE_SECONDS * region.barriers as f64
+}
+
+/// A thread that has waited for a lock is late for the barrier, so the locks answer for that much of the wait there.
+fn blame(region: &Region, wait: &Wait) -> f64 {
+    let total = |kind| {
+        region.waits.iter().filter(|wait| wait.kind == kind).map(|wait| wait.seconds).sum::<f64>()
+    };
+    let passed_on = total(WaitKind::Lock).min(total(WaitKind::Barrier));
+    let share = passed_on * wait.seconds / total(wait.kind).max(f64::MIN_POSITIVE);
+    match wait.kind {
+        WaitKind::Lock if !is_fine(region) => wait.seconds + share,
+        WaitKind::Barrier => wait.seconds - share,
+        _ => wait.seconds,
+    }
 }
 
 /// `saving` is for what each of so many threads loses.
@@ -48,7 +62,7 @@ fn of_region(region: &Region, saving: impl Fn(f64) -> f64) -> Vec<Advice> {
                 format!("Threads spend {lost} of the region{place} waiting to get in here."),
             ),
         };
-        faults.push(one(fault, Some(&wait.source), saving(wait.seconds), finding));
+        faults.push(one(fault, Some(&wait.source), saving(blame(region, wait)), finding));
     }
     let lost = region.overhead_s + if is_fine(region) { region.imbalance_s } else { 0.0 };
     faults.push(if region.tasks > 0 && !is_fine(region) {

@@ -72,6 +72,15 @@ static void locks(void) {
     }
 }
 
+/* As under an unfair lock, one thread waits for it, and the other as long at the barrier. */
+static void one_long_hold(void) {
+#pragma omp parallel
+    {
+#pragma omp critical /* one_long_hold */
+        WORK(150);
+    }
+}
+
 static void healthy_tasks(void) {
 #pragma omp parallel
 #pragma omp single
@@ -116,7 +125,7 @@ int main(int count, char **arguments) {
 #define CASE(name) if (count > 1 && !strcmp(arguments[1], #name)) return name(), 0
     CASE(healthy); CASE(imbalance); CASE(inner_imbalance); CASE(serial); CASE(serial_start); CASE(single);
     CASE(too_fine); CASE(oversubscription); CASE(locks); CASE(healthy_tasks); CASE(chain); CASE(nested);
-    CASE(killed); CASE(odd_name);
+    CASE(killed); CASE(odd_name); CASE(one_long_hold);
     return 1;
 }
 
