@@ -30,7 +30,7 @@ unsafe extern "C" {}
 
 /// Places, runs, measures and simulates OpenMP and MPI programs without recompiling them
 #[derive(Parser)]
-#[command(name = "raddle", version)]
+#[command(name = "raddle", version, defer = true)]
 enum Command {
     /// Place a program and run it on raddle's OpenMP runtime
     Run(run::Options),
