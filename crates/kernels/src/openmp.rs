@@ -106,7 +106,7 @@ impl Runtime {
             Samples::take(seconds, timed, |&seconds| seconds).seconds_of_a_pass()
         };
         let forks = |passes| (0..passes).map(|_| run(0)).sum();
-        Ok([median(&forks), median(&|passes| run(passes))])
+        Ok([median(&forks), median(&run)])
     }
 }
 

@@ -17,7 +17,7 @@ const FIRST_PAUSES: u32 = 4;
 const PAUSES_PER_CHECK: u32 = 128;
 /// Yields between looks at the clock.
 const YIELDS_PER_CHECK: u32 = 8;
-/// So many yields to a crowd of threads would overshoot a limit below this many times.
+/// Below this limit the clock is read at each yield, since a few yields to a crowd would overshoot it.
 const SHORT_LIMIT: Duration = Duration::from_micros(200);
 /// A thread that moved here in the middle of its work has left no note, so yield now and then.
 const BLIND_YIELD_INTERVAL: Duration = Duration::from_millis(1);

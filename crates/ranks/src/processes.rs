@@ -26,8 +26,8 @@ type Job = Box<dyn FnOnce() + Send>;
 
 pub(crate) struct Processes {
     pub(crate) mailboxes: &'static [Mailbox],
-    /// The signals that were blocked when raddle started, as they must be in a rank.
     own_id: i32,
+    /// The signals that were blocked when raddle started, as they must be in a rank.
     first_mask: libc::sigset_t,
     statuses: Vec<AtomicI32>,
     /// The rank of each child.
