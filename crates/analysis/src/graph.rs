@@ -1,15 +1,17 @@
 //! A recorded task graph as a result.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::LazyLock;
 
 use raddle_results::graph::{self as saved, Edge, Kind};
 use raddle_results::timeline::{Activities, Category, Lane, Slice};
 use raddle_results::{Source, Timeline};
 use raddle_taskgraph::{
-    self as recorded, Activity, Graph, Outline, SMALL_TASK_SECONDS, Summary, Wait,
+    self as recorded, Activity, Graph, Outline, SMALL_TASK_SECONDS, Scheduler, Summary, Wait,
 };
 use raddle_text::words::{duration, whole};
 
+use crate::shares::map_on_threads;
 use crate::sources::Sources;
 
 pub struct Run {
@@ -26,6 +28,8 @@ pub struct Run {
 pub struct Analysis {
     graph: Graph,
     summary: Summary,
+    /// The seconds on each number of cores.
+    predictions: BTreeMap<u32, f64>,
     /// By the graph's numbers for its sites, each with its label.
     sources: Vec<(Source, String)>,
 }
@@ -55,10 +59,18 @@ fn sources(graph: &mut Graph) -> Vec<(Source, String)> {
     sources
 }
 
+fn predictions(graph: &Graph, work: f64, cores: &[u32]) -> BTreeMap<u32, f64> {
+    let scheduler = LazyLock::new(|| Scheduler::new(graph));
+    let predict =
+        |&cores: &u32| (cores, if cores == 1 { work } else { scheduler.seconds_on(cores) });
+    map_on_threads(cores, 4, predict).into_iter().collect()
+}
+
 impl Analysis {
     pub fn new(mut graph: Graph, cores: &[u32]) -> Self {
         let sources = sources(&mut graph);
-        Self { summary: Summary::of(&graph, cores), graph, sources }
+        let summary = Summary::of(&graph);
+        Self { predictions: predictions(&graph, summary.work, cores), summary, graph, sources }
     }
 
     fn label(&self, site: Option<u32>) -> Option<String> {
@@ -91,7 +103,7 @@ impl Analysis {
             work_s: timed(summary.work),
             span_s: timed(summary.span),
             parallelism: timed(summary.parallelism()),
-            predicted_s: summary
+            predicted_s: self
                 .predictions
                 .iter()
                 .map(|(&cores, &seconds)| (cores, timed(seconds)))

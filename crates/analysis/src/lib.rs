@@ -8,6 +8,7 @@ pub mod graph;
 mod merging;
 mod rooflines;
 mod runs;
+mod shares;
 mod sources;
 mod summary;
 mod tallies;

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::thread::Builder;
 
 use raddle_results::Saved;
 use raddle_text::words::count;
 
 use crate::merging::{merged, rank_of};
+use crate::shares::map_on_threads;
 
 /// Of a rank's file, in the folder of its run.
 pub fn part_name(rank: u32) -> String {
@@ -22,20 +22,7 @@ fn is_part_name(name: &str) -> bool {
 }
 
 fn read_all(paths: &[PathBuf]) -> Vec<Result<Saved, String>> {
-    let workers = std::thread::available_parallelism().map_or(1, usize::from).min(16);
-    std::thread::scope(|scope| {
-        let read =
-            |paths: &[PathBuf]| paths.iter().map(|path| Saved::read(path)).collect::<Vec<_>>();
-        let shares = paths.chunks(paths.len().div_ceil(workers).max(1));
-        let threads: Vec<_> = shares
-            .map(|some| (some, Builder::new().spawn_scoped(scope, move || read(some))))
-            .collect();
-        // A login node may have no thread to spare.
-        let results = threads.into_iter().flat_map(|(some, thread)| {
-            thread.map_or_else(|_| read(some), |thread| thread.join().expect("it does not panic"))
-        });
-        results.collect()
-    })
+    map_on_threads(paths, 16, |path| Saved::read(path))
 }
 
 /// A part that cannot be read costs only itself.

@@ -17,5 +17,6 @@ pub use merge::{Clock, TooLarge};
 pub use outline::{Link, Node, Outline};
 pub use phase::{Log, Step, seconds_of_phase};
 pub use raddle_trace::Wait;
+pub use schedule::Scheduler;
 pub use summary::{Line, SMALL_TASK_SECONDS, Summary};
 pub use timeline::{Activity, Slice, Timeline};

@@ -9,7 +9,7 @@ use std::collections::{BinaryHeap, HashMap, VecDeque};
 use crate::Graph;
 
 /// The graph with its edges turned round.
-pub(crate) struct Scheduler<'a> {
+pub struct Scheduler<'a> {
     graph: &'a Graph,
     /// Where each strand's successors start, and where the last one's end.
     starts: Vec<u32>,
@@ -17,7 +17,7 @@ pub(crate) struct Scheduler<'a> {
 }
 
 impl<'a> Scheduler<'a> {
-    pub(crate) fn new(graph: &'a Graph) -> Self {
+    pub fn new(graph: &'a Graph) -> Self {
         let strands = 0..graph.strands.len();
         let edges = || {
             strands
@@ -36,7 +36,8 @@ impl<'a> Scheduler<'a> {
         Self { graph, starts, successors }
     }
 
-    pub(crate) fn seconds_on(&self, cores: u32) -> f64 {
+    /// How long the graph takes on so many cores.
+    pub fn seconds_on(&self, cores: u32) -> f64 {
         let strands = &self.graph.strands;
         let mut waits: Vec<u32> =
             (0..strands.len()).map(|strand| self.graph.edges_to(strand).len() as u32).collect();

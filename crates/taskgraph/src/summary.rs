@@ -1,9 +1,7 @@
 //! The figures of a graph, as a whole and by source line.
 
 use std::collections::BTreeMap;
-use std::thread::{Builder, ScopedJoinHandle};
 
-use crate::schedule::Scheduler;
 use crate::{Graph, Kind};
 
 /// A task that takes less than this, with its descendants, gains little from another core.
@@ -22,8 +20,6 @@ pub struct Summary {
     pub tasks: u64,
     pub work: f64,
     pub span: f64,
-    /// For each number of cores.
-    pub predictions: BTreeMap<u32, f64>,
     /// Only for the kinds that take time.
     pub lines: BTreeMap<(Kind, Option<u32>), Line>,
     /// The strands of the critical path.
@@ -31,28 +27,11 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub fn of(graph: &Graph, cores: &[u32]) -> Self {
+    pub fn of(graph: &Graph) -> Self {
         let path = graph.critical_path();
         let lines = lines(graph, &path);
         let (work, span) = (graph.work(), lines.values().map(|line| line.critical_seconds).sum());
-        let scheduler = std::sync::LazyLock::new(|| Scheduler::new(graph));
-        let predict =
-            |&cores: &u32| (cores, if cores == 1 { work } else { scheduler.seconds_on(cores) });
-        let predict_all = |part: &[u32]| part.iter().map(predict).collect::<Vec<_>>();
-        let workers = std::thread::available_parallelism().map_or(1, usize::from).min(4);
-        let predictions = std::thread::scope(|scope| {
-            let parts = cores.chunks(cores.len().div_ceil(workers).max(1));
-            let start =
-                |part| (part, Builder::new().spawn_scoped(scope, move || predict_all(part)));
-            let threads: Vec<_> = parts.map(start).collect();
-            // A limit on threads or memory must not cost the run's result.
-            let finish = |(part, thread): (_, std::io::Result<ScopedJoinHandle<_>>)| match thread {
-                Ok(thread) => thread.join().expect("it does not panic"),
-                Err(_) => predict_all(part),
-            };
-            threads.into_iter().flat_map(finish).collect()
-        });
-        Self { tasks: graph.explicit_tasks(), work, span, predictions, lines, path }
+        Self { tasks: graph.explicit_tasks(), work, span, lines, path }
     }
 
     pub fn parallelism(&self) -> f64 {
