@@ -14,23 +14,25 @@ fn is_fine(region: &Region) -> bool {
 }
 
 /// A thread that has waited for a lock is late for the barrier, so the locks answer for that much of the wait there.
-fn blame(region: &Region, wait: &Wait) -> f64 {
-    let total = |kind| {
+fn blame(region: &Region) -> impl Fn(&Wait) -> f64 {
+    let [at_locks, at_barriers] = [WaitKind::Lock, WaitKind::Barrier].map(|kind| {
         region.waits.iter().filter(|wait| wait.kind == kind).map(|wait| wait.seconds).sum::<f64>()
-    };
-    let passed_on = total(WaitKind::Lock).min(total(WaitKind::Barrier));
-    let share = passed_on * wait.seconds / total(wait.kind).max(f64::MIN_POSITIVE);
-    match wait.kind {
-        WaitKind::Lock if !is_fine(region) => wait.seconds + share,
-        WaitKind::Barrier => wait.seconds - share,
-        _ => wait.seconds,
+    });
+    let passed_on = at_locks.min(at_barriers);
+    move |wait| {
+        let share = |total: f64| passed_on * wait.seconds / total.max(f64::MIN_POSITIVE);
+        match wait.kind {
+            WaitKind::Lock if !is_fine(region) => wait.seconds + share(at_locks),
+            WaitKind::Barrier => wait.seconds - share(at_barriers),
+            _ => wait.seconds,
+        }
     }
 }
 
 /// `saving` is for what each of so many threads loses.
 fn of_region(region: &Region, saving: impl Fn(f64) -> f64) -> Vec<Advice> {
     let (source, share) = (Some(&region.source), |seconds: f64| percent(seconds / region.seconds));
-    let mut faults = Vec::new();
+    let (blame, mut faults) = (blame(region), Vec::new());
     for wait in region.waits.iter().filter(|wait| wait.kind == WaitKind::Lock || !is_fine(region)) {
         let (lost, place) = (
             share(wait.seconds),
@@ -62,7 +64,7 @@ fn of_region(region: &Region, saving: impl Fn(f64) -> f64) -> Vec<Advice> {
                 format!("Threads spend {lost} of the region{place} waiting to get in here."),
             ),
         };
-        faults.push(one(fault, Some(&wait.source), saving(blame(region, wait)), finding));
+        faults.push(one(fault, Some(&wait.source), saving(blame(wait)), finding));
     }
     let lost = region.overhead_s + if is_fine(region) { region.imbalance_s } else { 0.0 };
     faults.push(if region.tasks > 0 && !is_fine(region) {
