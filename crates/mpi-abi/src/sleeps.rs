@@ -44,11 +44,33 @@ sleeps! {
     fn thrd_sleep(time: Option<&timespec>, left: usize) = length(time);
     fn poll(files: usize, count: libc::nfds_t, milliseconds: c_int) =
         (count == 0).then(|| i64::from(milliseconds) * 1_000_000);
-    fn select(count: c_int, read: usize, write: usize, faults: usize, limit: *mut timeval) =
-        // SAFETY: the limit is the caller's.
-        unsafe { limit.as_ref() }.filter(|_| count == 0 || read | write | faults == 0).map(|limit| {
-            limit.tv_sec.saturating_mul(SECOND).saturating_add(limit.tv_usec.saturating_mul(1000))
-        });
+}
+
+/// As on Linux, it leaves in `limit` the time that it did not sleep.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn select(
+    count: c_int,
+    read: usize,
+    write: usize,
+    faults: usize,
+    limit: Option<&mut timeval>,
+) -> c_int {
+    let length = |limit: &timeval| {
+        limit.tv_sec.saturating_mul(SECOND).saturating_add(limit.tv_usec.saturating_mul(1000))
+    };
+    let has_no_files = count == 0 || read | write | faults == 0;
+    match limit {
+        Some(limit) if has_no_files && simulate(Some(length(limit))) => {
+            *limit = timeval { tv_sec: 0, tv_usec: 0 };
+            0
+        }
+        // SAFETY: the arguments are the caller's.
+        limit => unsafe {
+            next!(select: fn(c_int, usize, usize, usize, Option<&mut timeval>) -> c_int)(
+                count, read, write, faults, limit,
+            )
+        },
+    }
 }
 
 #[unsafe(no_mangle)]

@@ -38,7 +38,9 @@ static void sleeps(void) {
     CHECK_TAKES(1000, time(NULL), sleep(1000));
     CHECK_TAKES(500.5, seconds_on(CLOCK_MONOTONIC), nanosleep(&(struct timespec){500, 500000000}, NULL));
     CHECK_TAKES(600, seconds_on(CLOCK_REALTIME), poll(NULL, 0, 600000));
-    CHECK_TAKES(700, MPI_Wtime(), select(0, NULL, NULL, NULL, &(struct timeval){700, 0}));
+    struct timeval left = {700, 250000};
+    CHECK_TAKES(700.25, MPI_Wtime(), select(0, NULL, NULL, NULL, &left));
+    CHECK(left.tv_sec == 0 && left.tv_usec == 0);
     CHECK_TAKES(0, (double)clock() / CLOCKS_PER_SEC, sleep(800));
 }
 
