@@ -60,7 +60,8 @@ fn of(thread: usize) -> Option<&'static Watch> {
 
 /// Returns where the engine is to write the spans.
 pub(crate) fn prepare(count: usize) -> u64 {
-    if WATCH.load(Relaxed).is_null() && signals::can_dispatch() {
+    // Stopping what has not begun tells whether the kernel has it.
+    if WATCH.load(Relaxed).is_null() && signals::stop_dispatch() {
         let (access, flags) = (PROT_READ | PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
         // SAFETY: it replaces nothing.
         let memory =

@@ -41,8 +41,8 @@ fn call(number: i64, [a, b, c, d, e]: [usize; 5]) -> bool {
     unsafe { system_call(number, [a, b, c, d, e, 0]) == 0 }
 }
 
-/// Turning it off succeeds from Linux 5.11 on.
-pub(super) fn can_dispatch() -> bool {
+/// Lets system calls through again. Returns false if the kernel cannot divert them, as before Linux 5.11.
+pub(super) fn stop_dispatch() -> bool {
     call(SYS_prctl, [PR_SET_SYSCALL_USER_DISPATCH, 0, 0, 0, 0])
 }
 
@@ -89,7 +89,7 @@ impl Handlers {
     }
 
     pub(super) fn remove(&self) {
-        can_dispatch();
+        stop_dispatch();
         for (signal, earlier) in SIGNALS.into_iter().zip(&self.programs_actions) {
             call(SYS_rt_sigaction, [signal as usize, earlier.as_ptr() as usize, 0, 8, 0]);
         }
