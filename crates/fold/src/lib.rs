@@ -6,12 +6,11 @@
 #![allow(clippy::missing_safety_doc, reason = "the contracts are the C library's")]
 
 use std::ffi::{CStr, c_int, c_void};
-use std::ptr::null_mut;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use raddle_rank_link::{AT_ENGINE, FOLD_BYTES, FOLD_VARIABLE};
+use raddle_rank_link::{AT_ENGINE, FOLD_BYTES, FOLD_VARIABLE, map_file};
 
 const PAGE: usize = 4096;
 /// Further ones are not folded.
@@ -44,24 +43,10 @@ fn find_memory() -> Option<()> {
     let [least, address, path] = setting.splitn(3, ' ').collect::<Vec<_>>()[..] else {
         return None;
     };
-    // SAFETY: the path is terminated, and the mapping replaces nothing.
-    let start = unsafe {
-        if libc::getauxval(AT_ENGINE) == 0 {
-            let file =
-                libc::open(CStr::from_bytes_with_nul(path.as_bytes()).ok()?.as_ptr(), libc::O_RDWR);
-            let start = libc::mmap(
-                null_mut(),
-                FOLD_BYTES,
-                libc::PROT_READ | libc::PROT_WRITE,
-                libc::MAP_SHARED,
-                file,
-                0,
-            );
-            libc::close(file);
-            (start != libc::MAP_FAILED).then_some(start as usize)?
-        } else {
-            address.parse().ok()?
-        }
+    // SAFETY: it has no conditions.
+    let start = match unsafe { libc::getauxval(AT_ENGINE) } {
+        0 => map_file(CStr::from_bytes_with_nul(path.as_bytes()).ok()?, FOLD_BYTES)? as usize,
+        _ => address.parse().ok()?,
     };
     BLOCKS.lock().ok()?.reserve_exact(MOST_BLOCKS);
     START.store(start, Relaxed);

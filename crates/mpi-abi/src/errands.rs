@@ -1,10 +1,9 @@
 //! What the engine has a rank do in the middle of a call.
 
 use std::ffi::{CString, c_int};
-use std::ptr::null_mut;
 
 use raddle_mpi_table::{Abi, handles};
-use raddle_rank_link::{MAILBOXES_VARIABLE, Reply, tell};
+use raddle_rank_link::{MAILBOXES_VARIABLE, Reply, map_file, tell};
 
 use crate::{start, watch};
 
@@ -55,12 +54,5 @@ fn find_handles() -> Vec<usize> {
 fn map(file: u64, bytes: usize) -> Option<u64> {
     let (folder, _) = start::variable(MAILBOXES_VARIABLE)?.to_str().ok()?.rsplit_once('/')?;
     let path = CString::new(format!("{folder}/{file}")).ok()?;
-    let access = libc::PROT_READ | libc::PROT_WRITE;
-    // SAFETY: the path is terminated, and the mapping replaces nothing.
-    unsafe {
-        let file = libc::open(path.as_ptr(), libc::O_RDWR);
-        let address = libc::mmap(null_mut(), bytes, access, libc::MAP_SHARED, file, 0);
-        libc::close(file);
-        (address != libc::MAP_FAILED).then_some(address as u64)
-    }
+    map_file(&path, bytes).map(|address| address as u64)
 }

@@ -11,7 +11,7 @@ use raddle_mpi_table::{Abi, foreign_mpi};
 use raddle_omp_table::is_replaced_runtime;
 use raddle_rank_link::{
     AT_ENGINE, CHECK_VARIABLE, FOLD_VARIABLE, MAILBOXES_VARIABLE, Mailbox, RANK_VARIABLE, ask,
-    teams,
+    map_file, teams,
 };
 
 use crate::engine::{self, ABI_BITS, MAIN_THREAD, SEAT};
@@ -194,15 +194,9 @@ fn settle() {
 
 fn mailbox() -> Option<&'static Mailbox> {
     let rank: usize = variable(RANK_VARIABLE)?.to_str().ok()?.parse().ok()?;
-    let bytes = (rank + 1) * size_of::<Mailbox>();
-    let access = libc::PROT_READ | libc::PROT_WRITE;
-    // SAFETY: the path is terminated, and names the engine's array of mailboxes, which is all atomics.
-    unsafe {
-        let file = libc::open(variable(MAILBOXES_VARIABLE)?.as_ptr(), libc::O_RDWR);
-        let all = libc::mmap(null_mut(), bytes, access, libc::MAP_SHARED, file, 0);
-        libc::close(file);
-        (all != libc::MAP_FAILED).then(|| &*all.cast::<Mailbox>().add(rank))
-    }
+    let all = map_file(variable(MAILBOXES_VARIABLE)?, (rank + 1) * size_of::<Mailbox>())?;
+    // SAFETY: the file is the engine's array of mailboxes, which is all atomics, and is never unmapped.
+    Some(unsafe { &*all.cast::<Mailbox>().add(rank) })
 }
 
 pub(crate) fn variable(name: &str) -> Option<&'static CStr> {

@@ -4,6 +4,7 @@
 //! One that runs on the engine's thread does so by switching stacks. Any other uses its [`Mailbox`].
 
 pub mod clocks;
+mod files;
 mod host;
 mod mailbox;
 pub mod teams;
@@ -13,6 +14,7 @@ mod x86_64;
 
 use std::sync::atomic::AtomicPtr;
 
+pub use files::map_file;
 pub use host::{BadAddress, Digest, Ending, Host, Mapping, Place, SharedMemory, Stop, prefetch};
 pub use mailbox::Mailbox;
 #[cfg(target_arch = "x86_64")]
