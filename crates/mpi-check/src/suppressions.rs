@@ -22,14 +22,9 @@ impl FromStr for Suppression {
             .map(|(kind, pattern)| (kind.trim(), pattern.trim()))
             .filter(|parts| !parts.1.is_empty())
             .ok_or("expected a kind and a pattern, such as leak:libsolver.so*")?;
-        let rule = Rule::ALL
-            .iter()
-            .copied()
-            .find(|rule| rule.name().eq_ignore_ascii_case(&kind.replace('_', "-")));
-        if rule.is_none() && kind != "*" {
-            let names: Vec<_> = Rule::ALL.iter().map(|rule| rule.name()).collect();
-            return Err(format!("there is no kind {kind:.40?}; there are *, {}", names.join(", ")));
-        }
+        let rules = Rule::ALL.iter().map(|&rule| (rule.name(), Some(rule)));
+        let kinds: Vec<_> = [("*", None)].into_iter().chain(rules).collect();
+        let rule = raddle_text::choose("kind", kind, &kinds)?;
         Ok(Self { rule, pattern: WildMatch::new(pattern) })
     }
 }
@@ -50,9 +45,12 @@ impl Suppression {
             .collect()
     }
 
+    /// A failing order blames no call, so it goes by the wildcards that lead to it.
     pub fn covers(&self, finding: &Finding) -> bool {
+        let is_blamed = |at| finding.telling.is_empty() || finding.telling.contains(&at);
+        let mut locations = finding.locations.iter().enumerate();
         self.rule.is_none_or(|rule| rule == finding.rule)
-            && finding.telling.iter().any(|&at| self.names(&finding.locations[at]))
+            && locations.any(|(at, location)| is_blamed(at) && self.names(location))
     }
 
     /// A path matches by any of its tails, and a library also without its version.
@@ -71,5 +69,28 @@ impl Suppression {
         tails
             .chain(function.iter().map(|function| function.0.as_str()))
             .any(|name| self.pattern.matches(name))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failing_order_goes_by_its_wildcards() {
+        let wildcard = Location { object: "/lib/libsolver.so.1".into(), ..Location::default() };
+        let finding = Finding {
+            locations: vec![wildcard],
+            ..Finding::new(Rule::FailingOrder, String::new())
+        };
+        let covers = |text: &str| text.parse::<Suppression>().unwrap().covers(&finding);
+        assert!(covers("failing-order:libsolver.so") && covers("*:*"));
+        assert!(!covers("failing-order:libother.so") && !covers("leak:*"));
+    }
+
+    #[test]
+    fn a_long_kind_is_not_repeated_whole() {
+        let cause = format!("{}:main", "x".repeat(5000)).parse::<Suppression>().err().unwrap();
+        assert!(cause.len() < 1000 && cause.contains("leak"), "{cause}");
     }
 }
