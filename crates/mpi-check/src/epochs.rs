@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use raddle_mpi::{Access, Caller, Effect, WindowStep};
+use raddle_mpi_table::Function;
 use raddle_mpi_table::constants::{MODE_NOPRECEDE, MODE_NOPUT, MODE_NOSUCCEED};
 use rustc_hash::FxHashMap;
 
@@ -79,7 +80,7 @@ impl State {
         match *step {
             WindowStep::Access(access) => return self.access(caller, window, access),
             WindowStep::Exposed { ref memory, is_shared } => {
-                if caller.name() != "MPI_Win_attach" {
+                if caller.function != Some(Function::Win_attach) {
                     let all = self.epochs.window(window);
                     (all.members, all.is_shared) = (all.members + 1, is_shared);
                 }

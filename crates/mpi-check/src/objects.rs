@@ -192,6 +192,7 @@ impl Objects {
 }
 
 impl Request {
+    /// A send or a receive of any kind, such as `MPI_Send_init`, `MPI_Issend` or `MPI_Imrecv`.
     fn is_of_message(&self) -> bool {
         ["end", "ecv"].iter().any(|part| self.made.name().contains(part))
     }

@@ -19,7 +19,7 @@ use crate::{Location, Rule, Schedule};
 
 /// A run that is not explored needs only an example for each place in the program.
 const EXAMPLES_A_SITE: u32 = 256;
-/// Limits on the work of one that is, and of one that is not.
+/// Limits on the work of a run that is not explored, and of one that is.
 const STEPS: [usize; 2] = [1 << 20, 1 << 25];
 const MOST_DECISIONS: usize = 1 << 16;
 const MOST_TIMES: usize = 1 << 22;
@@ -66,14 +66,22 @@ struct Own {
     ended: Vec<DecisionId>,
 }
 
+/// A wildcard that the schedule keeps for one source, until it is matched.
+#[derive(PartialEq, Eq, Hash)]
+enum Kept {
+    /// A rank's probe, or its receive that has no request yet.
+    ByRank(u32),
+    ByRequest(u32),
+}
+
 pub(crate) struct Wildcards {
     schedule: Schedule,
     is_explored: bool,
     by_rank: Vec<Own>,
     decisions: Vec<Decision>,
     examples: FxHashMap<Site, u32>,
-    /// The rank and the pattern of each receive that is kept for one source, and of each rank's last such probe.
-    kept: FxHashMap<Result<u32, u32>, (u32, Envelope)>,
+    /// The rank and the pattern of each.
+    kept: FxHashMap<Kept, (u32, Envelope)>,
     steps_left: usize,
     /// Whether any were not followed.
     pub(crate) is_cut: bool,
@@ -102,7 +110,7 @@ impl Wildcards {
 
     pub(crate) fn steer(&mut self, caller: Caller, pattern: Envelope) -> Option<i32> {
         self.source_of_next(caller.rank)
-            .inspect(|_| _ = self.kept.insert(Err(caller.rank), (caller.rank, pattern)))
+            .inspect(|_| _ = self.kept.insert(Kept::ByRank(caller.rank), (caller.rank, pattern)))
     }
 
     /// Whether one that is kept for a source has passed over a message.
@@ -139,8 +147,8 @@ impl Wildcards {
     ) -> Option<DecisionId> {
         let rank = caller.rank;
         if self.source_of_next(rank).is_some() {
-            self.kept.remove(&Err(rank));
-            self.kept.extend(request.map(|request| (Ok(request), (rank, pattern))));
+            self.kept.remove(&Kept::ByRank(rank));
+            self.kept.extend(request.map(|request| (Kept::ByRequest(request), (rank, pattern))));
         }
         let (own, id) = (&mut self.by_rank[rank as usize], self.decisions.len());
         own.count = own.count.wrapping_add(1);
@@ -226,7 +234,7 @@ impl Wildcards {
         message: &Message,
     ) {
         if let Some(request) = request.filter(|_| !self.kept.is_empty()) {
-            self.kept.remove(&Ok(request));
+            self.kept.remove(&Kept::ByRequest(request));
         }
         if let Some(Decision { choice, sender, .. }) =
             decision.map(|id| &mut self.decisions[id as usize])
@@ -288,7 +296,7 @@ impl Wildcards {
     }
 
     pub(crate) fn withdraw(&mut self, decision: Option<DecisionId>, request: u32) {
-        self.kept.remove(&Ok(request));
+        self.kept.remove(&Kept::ByRequest(request));
         if let Some(id) = decision {
             self.by_rank[self.decisions[id as usize].choice.rank as usize]
                 .open
