@@ -123,7 +123,7 @@ impl Ranks {
         } else if let Ok(sharing) = &self.sharing {
             sharing.clear();
         }
-        self.mail.collect_all_output();
+        self.mail.pipes.collect_all();
         self.mail.console.finish()
     }
 

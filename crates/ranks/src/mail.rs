@@ -128,10 +128,6 @@ impl Mail {
         Some((rank, self.processes.ending(rank)?))
     }
 
-    pub(crate) fn collect_all_output(&self) {
-        self.pipes.collect_all();
-    }
-
     pub(crate) fn run(
         &self,
         rank: u32,

@@ -37,6 +37,9 @@ pub(crate) fn scatter(process: i32, pieces: &[[u64; 2]], from: &[u8]) -> bool {
 }
 
 /// One call moves less than 2 GiB.
+///
+/// # Safety
+/// `ours` must have so many bytes, for `call` to read or to write.
 unsafe fn transfer(
     call: Transfer,
     process: i32,

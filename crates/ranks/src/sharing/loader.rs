@@ -244,6 +244,8 @@ impl Loader {
         Ok(unsafe { cpu::system_call(number, arguments) })
     }
 
+    /// # Safety
+    /// Writable zeros that nothing uses must be mapped from `base` to the end of the last segment.
     unsafe fn map_segments(&self, base: usize) -> io::Result<()> {
         for load in &self.layout.loads {
             let access = PROT_READ
@@ -271,6 +273,9 @@ impl Loader {
 
     /// Lays the stack out below the loader at `base`, as the System V ABI says. Returns the stack
     /// pointer to switch to, and the address of each text.
+    ///
+    /// # Safety
+    /// The `stack_bytes` below `base` must be writable, and unused.
     unsafe fn fill_stack(&self, base: usize, thread: &EngineThread) -> (usize, Vec<usize>) {
         let all = self.texts.concat();
         let first_text = base - all.len();

@@ -6,6 +6,8 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
+use raddle_rank_link::clocks::nanoseconds;
+
 /// About the shortest time for which the scheduler takes the CPU away.
 const LONG: Duration = Duration::from_micros(50);
 
@@ -44,6 +46,5 @@ impl Stopwatch {
 }
 
 fn cpu_time() -> Duration {
-    let time = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    Duration::from_nanos(nanoseconds(libc::CLOCK_THREAD_CPUTIME_ID))
 }

@@ -59,7 +59,7 @@ pub(super) struct EngineThread {
 
 impl EngineThread {
     pub(super) fn new() -> io::Result<Self> {
-        let stack = Vec::<u8>::with_capacity(SIGNAL_STACK).leak();
+        let stack = Box::leak(Box::<[u8]>::new_uninit_slice(SIGNAL_STACK));
         let stack =
             libc::stack_t { ss_sp: stack.as_mut_ptr().cast(), ss_flags: 0, ss_size: SIGNAL_STACK };
         // SAFETY: the stack is never freed. The handler may be left without returning, so it blocks

@@ -70,7 +70,7 @@ impl Twin {
     ) -> io::Result<&'static Self> {
         let twin: &Self = Box::leak(Box::new(Self {
             parking: AtomicUsize::new(0),
-            memory: Vec::<u8>::with_capacity(MEMORY).leak().as_mut_ptr() as usize,
+            memory: Box::leak(Box::<[u8]>::new_uninit_slice(MEMORY)).as_mut_ptr() as usize,
             image,
             streams: mail.pipes.streams(rank)?,
             inheritance,
@@ -141,6 +141,8 @@ impl Twin {
         }
     }
 
+    /// # Safety
+    /// It must run in the twin's own process, since it closes files and resets signals.
     unsafe fn settle_in(&self) {
         // SAFETY: they change only this process. An older kernel leaves our files open until an `exec`.
         unsafe {
