@@ -102,18 +102,8 @@ impl<F: Fabric> Network<F> {
         }
     }
 
-    /// Starts a message now, in the model's envelope. Its arrival is an event with `token`.
-    pub fn send(
-        &mut self,
-        from: HostId,
-        to: HostId,
-        bytes: u64,
-        token: u64,
-    ) -> Result<(), NoRoute> {
-        self.send_in_lane(from, to, bytes, token, token)
-    }
-
-    /// On a path that keeps order, the messages of one `lane` flow one after another.
+    /// Starts a message now, in the model's envelope. Its arrival is an event with `token`. On a path that
+    /// keeps order, the messages of one `lane` flow one after another.
     pub fn send_in_lane(
         &mut self,
         from: HostId,

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use raddle_platform::{Costs, Fabric, HostId, Link, LinkId, Model};
 
-use crate::Network;
+use crate::{Network, NoRoute};
 
 /// A fabric that lists every route.
 #[derive(Clone, Debug)]
@@ -22,6 +22,13 @@ impl Fabric for Table {
 
     fn route(&self, from: HostId, to: HostId, links: &mut Vec<LinkId>) -> bool {
         self.routes.get(&(from, to)).map(|route| links.extend(route)).is_some()
+    }
+}
+
+impl Network<Table> {
+    /// In a lane of its own.
+    fn send(&mut self, from: HostId, to: HostId, bytes: u64, token: u64) -> Result<(), NoRoute> {
+        self.send_in_lane(from, to, bytes, token, token)
     }
 }
 
