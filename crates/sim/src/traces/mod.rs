@@ -4,7 +4,7 @@ mod reader;
 mod writer;
 
 pub use reader::Trace;
-pub use writer::TraceWriter;
+pub(crate) use writer::TraceWriter;
 
 use raddle_mpi::Pattern::{self, *};
 

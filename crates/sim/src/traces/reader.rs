@@ -43,6 +43,10 @@ fn is_content(line: &str) -> bool {
     !line.is_empty() && !line.starts_with('#')
 }
 
+fn rank_of(line: &str) -> Option<usize> {
+    line.split_once(char::is_whitespace)?.0.parse().ok()
+}
+
 fn numbered(text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..).zip(
         text.trim_start_matches('\u{feff}')
@@ -60,7 +64,6 @@ impl Trace {
         }
         let text = String::from_utf8_lossy(&bytes);
         let lines = || numbered(&text).filter(|line| is_content(line.1));
-        let rank_of = |line: &str| line.split_once(char::is_whitespace)?.0.parse::<usize>().ok();
         let mut cursors: Vec<Cursor> = Vec::new();
         if lines().next().and_then(|line| rank_of(line.1)).is_some() {
             let mut by_rank = BTreeMap::<_, Vec<_>>::new();
@@ -112,9 +115,8 @@ impl Trace {
     /// The one file of a list, which may have all ranks' lines.
     fn open_actions(path: &Path) -> Result<Self, String> {
         let mut cursor = Cursor { path: path.into(), offset: Some(0), ..Cursor::default() };
-        match cursor.next_line().ok().flatten().filter(|line| {
-            line.1.starts_with(|first: char| first.is_ascii_digit()) && line.1.contains(' ')
-        }) {
+        let first = cursor.next_line().map_err(|error| format!("cannot read {path:?}: {error}"))?;
+        match first.and_then(|line| rank_of(&line.1)) {
             Some(_) => Self::open(path),
             None => Err(format!("{path:?} has no actions")),
         }

@@ -16,7 +16,7 @@ use tempfile::Builder;
 use super::Field::*;
 use super::{CHUNK, COLLECTIVES};
 
-pub struct TraceWriter {
+pub(crate) struct TraceWriter {
     list: PathBuf,
     state: RefCell<State>,
 }

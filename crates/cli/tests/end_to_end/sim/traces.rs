@@ -89,6 +89,9 @@ fn one_file_may_hold_all_ranks_as_people_save_it() {
         seconds(folder.path(), "--platform c.xml --replay t", &[])
     });
     assert!(times[0] == times[1] && (3.001..3.002).contains(&times[0]), "{times:?}");
+    fs::write(folder.path().join("t"), clean.replace(' ', "\t")).unwrap();
+    fs::write(folder.path().join("list"), "t\n").unwrap();
+    assert_eq!(seconds(folder.path(), "--platform c.xml --replay list", &[]), times[0]);
 
     let cases = [
         ("0 init\n0 send 1 0 8\n", 2, "t:2: there is no rank 1"),
