@@ -62,6 +62,21 @@ fn keep<T>(value: T) -> &'static T {
     Box::leak(Box::new(value))
 }
 
+/// Tells the ranks whether the run is checked, and how to count their teams' traffic. Returns `cores` if
+/// their teams are timed.
+fn set_variables<'a>(
+    program: &mut Program,
+    is_checked: bool,
+    cores: Option<&'a Cores>,
+) -> Option<&'a Cores> {
+    let environment = &mut program.environment;
+    environment.retain(|(name, _)| name != CHECK_VARIABLE);
+    environment.extend(is_checked.then(|| (CHECK_VARIABLE.into(), "1".into())));
+    let (_, counters) = environment.iter_mut().find(|(name, _)| name == teams::VARIABLE)?;
+    counters.extend(cores?.memory.iter().map(|(traffic, _)| OsString::from(traffic.to_text())));
+    cores
+}
+
 impl Simulation {
     /// The caller must have no other threads, and must start no programs afterwards.
     pub fn run(self, warn: &dyn Fn(String)) -> Result<Run, String> {
@@ -115,18 +130,7 @@ impl Simulation {
         let (source, ranks, folded_from) = match subject {
             Subject::Trace(trace) => (Source::Script(keep(trace)), None, None),
             Subject::Program { mut program, isolates_ranks } => {
-                program.environment.retain(|(name, _)| name != CHECK_VARIABLE);
-                program
-                    .environment
-                    .extend(checks.is_some().then(|| (CHECK_VARIABLE.into(), "1".into())));
-                let counters =
-                    program.environment.iter_mut().find(|(name, _)| name == teams::VARIABLE);
-                let timed_cores = cores.as_ref().zip(counters).map(|(cores, (_, counters))| {
-                    counters.extend(
-                        cores.memory.iter().map(|(traffic, _)| OsString::from(traffic.to_text())),
-                    );
-                    cores
-                });
+                let timed_cores = set_variables(&mut program, checks.is_some(), cores.as_ref());
                 let (folded_from, reason) =
                     (program.folds_from, isolates_ranks.then(|| "--isolate was given".into()));
                 let shown = Arc::new(move || format!("{:.6} s simulated", progress.seconds()));

@@ -79,6 +79,8 @@ struct Sighting {
 
 #[derive(Default)]
 struct Harvest {
+    /// Unless runs repeat, a plan must hold every choice.
+    runs_repeat: bool,
     sightings: Vec<Sighting>,
     runs: u32,
     successes: u32,
@@ -94,8 +96,7 @@ fn with_failure(trial: &mut Trial) -> Vec<Finding> {
 }
 
 impl Harvest {
-    /// Unless runs `repeat`, a plan must hold every choice.
-    fn add(&mut self, plan: &Plan, trial: &mut Trial, repeat: bool) {
+    fn add(&mut self, plan: &Plan, trial: &mut Trial) {
         let success = u32::from(trial.status == 0);
         for finding in with_failure(trial) {
             if let Some(known) =
@@ -111,7 +112,7 @@ impl Harvest {
             };
             self.sightings.push(Sighting {
                 finding,
-                plan: if repeat { plan.clone() } else { whole() },
+                plan: if self.runs_repeat { plan.clone() } else { whole() },
                 turning_points: plan.turning_points(&trial.choices),
                 turning_ranks: if self.runs == 0 {
                     whole().changes.ranks().collect()
@@ -131,10 +132,9 @@ impl Harvest {
         first: &mut Trial,
         budget: Budget,
         start: Instant,
-        repeat: bool,
+        limit: Duration,
     ) -> Result<Option<Shortfall>, String> {
-        let (limit, deadline) =
-            (SLOWEST * start.elapsed() + LEEWAY, start.checked_add(budget.time));
+        let deadline = start.checked_add(budget.time);
         let (mut explorer, mut shortfall) =
             (Explorer::default(), first.is_cut.then_some(Shortfall::TooLarge));
         explorer.add(Plan::default(), std::mem::take(&mut first.choices));
@@ -157,7 +157,7 @@ impl Harvest {
             };
             shortfall = shortfall.or(fault);
             if has_ended && !trial.is_astray {
-                self.add(&plan, &mut trial, repeat);
+                self.add(&plan, &mut trial);
                 explorer.add(plan, trial.choices);
             } else {
                 self.runs += 1;
@@ -212,7 +212,7 @@ impl Check {
     /// The caller must have no other threads.
     pub fn run(self, warn: &dyn Fn(String)) -> Result<Verdict, String> {
         let Self { simulation, orders, assumes_buffering, suppressions } = self;
-        let (ranks, repeat) =
+        let (ranks, runs_repeat) =
             (simulation.cluster.hosts.len() as u32, !simulation.counts_computation);
         let (schedule, input) = match &orders {
             Orders::Usual => (Schedule::default(), Input::AsItIs),
@@ -232,7 +232,7 @@ impl Check {
             assumes_buffering,
             warn,
         };
-        let (start, mut harvest) = (Instant::now(), Harvest::default());
+        let (start, mut harvest) = (Instant::now(), Harvest { runs_repeat, ..Harvest::default() });
         let (mut first_run, has_ended) = trials.run(&schedule, None)?;
         let limit = SLOWEST * start.elapsed() + LEEWAY;
         if first_run.is_astray
@@ -242,11 +242,11 @@ impl Check {
         {
             return Err("the token does not fit this run: it is of another program, input or options, or the program does not repeat itself".into());
         }
-        harvest.add(&Plan::default(), &mut first_run, repeat);
+        harvest.add(&Plan::default(), &mut first_run);
         let exploration = match orders {
             Orders::Explored(budget) => {
                 let shortfall = match has_ended {
-                    true => harvest.explore(&mut trials, &mut first_run, budget, start, repeat)?,
+                    true => harvest.explore(&mut trials, &mut first_run, budget, start, limit)?,
                     false => Some(Shortfall::Unfinished),
                 };
                 Some(Exploration { runs: harvest.runs, shortfall })
