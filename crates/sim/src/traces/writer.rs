@@ -160,6 +160,10 @@ impl State {
         self.failure = self.failure.take().or(outcome.err().map(|error| error.to_string()));
     }
 
+    fn refuse(&mut self, what: &str, rank: u32) {
+        self.failure = Some(format!("its format cannot hold {what}, which rank {rank} used"));
+    }
+
     /// Collectives' messages arrive in order, so each context of theirs needs only one.
     fn tag(&mut self, Envelope { context, tag, .. }: Envelope) -> i32 {
         let fresh = i32::MAX - 1 - self.tags.len() as i32;
@@ -240,12 +244,14 @@ impl Observer for TraceWriter {
                     own.finish(number, &format!("{peer} {rank} {tag}"));
                 }
             }
-            Event::Cancelled { .. } | Event::Other(_) => {
-                let what =
-                    if let Event::Other(what) = event { what } else { "a cancelled message" };
-                return state.failure =
-                    Some(format!("its format cannot hold {what}, which rank {rank} used"));
+            // A receive is written when it is complete, which a freed one is never seen to be.
+            Event::Dropped { request } => {
+                if own.open.remove(&request).is_some_and(|entry| entry.1.is_empty()) {
+                    return state.refuse("a freed receive", rank);
+                }
             }
+            Event::Cancelled { .. } => return state.refuse("a cancelled message", rank),
+            Event::Other(what) => return state.refuse(what, rank),
             _ => return,
         }
         own.settle(rank, 1);

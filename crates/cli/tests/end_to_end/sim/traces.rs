@@ -112,10 +112,10 @@ fn one_file_may_hold_all_ranks_as_people_save_it() {
 fn what_the_format_cannot_hold_leaves_no_trace() {
     require!(MPICC);
     let folder = scratch();
-    let outcome = run(folder.path(), "-n 2 --trace t", &[&program("scenes"), "overlap", "8"]);
-    assert!(
-        outcome.status == 2 && outcome.stderr.contains("cannot hold MPI_Ibcast"),
-        "{outcome:?}"
-    );
-    assert_eq!(entries(folder.path()), [folder.path().join("run.json")]);
+    for (scene, what) in [("overlap", "MPI_Ibcast"), ("forget", "a freed receive")] {
+        let outcome = run(folder.path(), "-n 2 --trace t", &[&program("scenes"), scene, "8"]);
+        let cause = format!("cannot hold {what}");
+        assert!(outcome.status == 2 && outcome.stderr.contains(&cause), "{outcome:?}");
+        assert_eq!(entries(folder.path()), [folder.path().join("run.json")]);
+    }
 }

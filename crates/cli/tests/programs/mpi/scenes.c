@@ -53,6 +53,15 @@ static void overlap(char *data, int bytes) {
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+static void forget(char *data, int bytes) {
+    if (rank == 0) MPI_Send(data, bytes, MPI_BYTE, 1, 0, WORLD);
+    if (rank == 1) {
+        MPI_Request request = RESULT(MPI_Request, MPI_Irecv, data, bytes, MPI_BYTE, 0, 0, WORLD);
+        MPI_Request_free(&request);
+    }
+    MPI_Barrier(WORLD);
+}
+
 /* A lock takes a round trip, and so does the put with its confirmation. */
 static void put(char *data, int bytes) {
     MPI_Win window = RESULT(MPI_Win, MPI_Win_create, data, bytes, 1, MPI_INFO_NULL, WORLD);
@@ -104,6 +113,7 @@ int main(int argc, char **argv) {
     for (int round = 0; is("move") && round < amount; round++) CHECK(getpid() > 0 && MPI_Barrier(WORLD) == 0);
     if (is("hoard")) hoard((size_t)amount << 20);
     if (is("overlap")) overlap(data, amount);
+    if (is("forget")) forget(data, amount);
     if (is("mixed")) mix(data, amount);
     if (is("put")) put(data, amount);
     if (is("speak")) speak();
