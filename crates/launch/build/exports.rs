@@ -20,23 +20,32 @@ const MISSING: &str = "raddle_missing_entry_point";
 /// Marks a function that takes the place of another under LLVM's version.
 const LLVM_VARIANT: &str = "llvm_";
 
-const CLOCKS: [&str; 21] = [
+const CLOCKS: &[&str] = &[
     "clock",
     "clock_gettime",
     "clock_nanosleep",
+    "cnd_timedwait",
     "getrusage",
     "gettimeofday",
+    "mtx_timedlock",
     "nanosleep",
     "poll",
+    "pthread_clockjoin_np",
     "pthread_cond_clockwait",
     "pthread_cond_timedwait",
     "pthread_mutex_clocklock",
     "pthread_mutex_timedlock",
+    "pthread_rwlock_clockrdlock",
+    "pthread_rwlock_clockwrlock",
+    "pthread_rwlock_timedrdlock",
+    "pthread_rwlock_timedwrlock",
+    "pthread_timedjoin_np",
     "raddle_join",
     "select",
     "sem_clockwait",
     "sem_timedwait",
     "sleep",
+    "syscall",
     "thrd_sleep",
     "time",
     "times",

@@ -8,6 +8,7 @@
 mod callers;
 mod checked;
 mod clocks;
+mod deadlines;
 mod engine;
 mod entry_points;
 mod errands;

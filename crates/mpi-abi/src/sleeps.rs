@@ -1,4 +1,4 @@
-//! The C library's sleeps and deadlines, in simulated time.
+//! The C library's sleeps, in simulated time.
 
 use std::ffi::{c_int, c_uint};
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,7 +10,7 @@ use crate::clocks::{self, CPU_TIME, SECOND, nanoseconds, next, to_timespec};
 use crate::{engine, teams};
 
 /// Returns whether it did. If not, the C library must sleep, or find fault with the time.
-fn simulate(nanoseconds: Option<i64>) -> bool {
+pub(crate) fn simulate(nanoseconds: Option<i64>) -> bool {
     let Some(nanoseconds) = nanoseconds.filter(|&time| time >= 0) else { return false };
     let is_ours = !teams::note_sleep(nanoseconds as f64 * 1e-9)
         && engine::is_attached()
@@ -22,7 +22,7 @@ fn simulate(nanoseconds: Option<i64>) -> bool {
     is_ours
 }
 
-fn length(time: Option<&timespec>) -> Option<i64> {
+pub(crate) fn length(time: Option<&timespec>) -> Option<i64> {
     time.filter(|time| (0..SECOND).contains(&time.tv_nsec)).map(nanoseconds)
 }
 
@@ -96,46 +96,4 @@ unsafe extern "C" fn clock_nanosleep(
             clock, flags, time, left,
         )
     }
-}
-
-/// The kernel knows only real time, so it waits for as long as is left until the simulated deadline.
-fn wait_until(deadline: Option<&timespec>, wait: impl FnOnce(Option<&timespec>) -> c_int) -> c_int {
-    // A condition variable hides its clock, but no machine has been up since 1990.
-    let is_date = deadline.is_some_and(|deadline| deadline.tv_sec > 20 * 365 * 86_400);
-    let clock = if is_date { libc::CLOCK_REALTIME } else { libc::CLOCK_MONOTONIC };
-    let rest = length(deadline).and_then(|time| Some((time - clocks::simulated(clock)?).max(0)));
-    let Some(rest) = rest else { return wait(deadline) };
-    let result = wait(Some(&to_timespec(clocks::real(clock).saturating_add(rest))));
-    // SAFETY: it is this thread's `errno`.
-    let errno = unsafe { libc::__errno_location() };
-    // SAFETY: as above.
-    let cause = unsafe { *errno };
-    if result == libc::ETIMEDOUT || result == -1 && cause == libc::ETIMEDOUT {
-        simulate(Some(rest));
-    }
-    // SAFETY: as above.
-    unsafe { *errno = cause };
-    result
-}
-
-macro_rules! deadlines {
-    ($($name:ident($($parameter:ident)*))*) => {$(
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name($($parameter: usize,)* deadline: Option<&timespec>) -> c_int {
-            // SAFETY: the arguments are the caller's, but for a deadline that means the same.
-            wait_until(deadline, |deadline| unsafe {
-                next!($name: fn($(deadlines!(@word $parameter),)* Option<&timespec>) -> c_int)($($parameter,)* deadline)
-            })
-        }
-    )*};
-    (@word $parameter:ident) => { usize };
-}
-
-deadlines! {
-    pthread_cond_timedwait(condition mutex)
-    pthread_cond_clockwait(condition mutex clock)
-    pthread_mutex_timedlock(mutex)
-    pthread_mutex_clocklock(mutex clock)
-    sem_timedwait(semaphore)
-    sem_clockwait(semaphore clock)
 }

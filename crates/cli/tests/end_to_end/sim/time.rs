@@ -186,6 +186,16 @@ fn clocks_and_sleeps_use_simulated_time() {
 }
 
 #[test]
+fn timed_waits_end_at_simulated_deadlines() {
+    require!("mpicxx.mpich");
+    let program = compile("mpicxx.mpich", "mpi/deadlines.cpp", &["-pthread"]);
+    for hosting in HOSTINGS {
+        let outcome = sim(&format!("-n 1 --compute off {hosting}"), &[&program]).succeeds();
+        assert_eq!(outcome.stdout, "a future holds\na time-out holds\n");
+    }
+}
+
+#[test]
 fn the_summary_and_the_trace_show_each_rank() {
     require!(MPICC);
     let folder = scratch();
