@@ -70,13 +70,13 @@ pub fn mpi() -> Result<String> {
 
 /// Without a name, which a program's macro could replace.
 fn declare(function: &str, parameter: &Parameter, is_large: bool) -> String {
-    let c_type = parameter.c_types[usize::from(is_large)];
+    let c_type = parameter.c_types()[usize::from(is_large)];
     let subject = ["MPI_File_", "MPI_Session_", "MPI_Type_", "MPI_Win_"]
         .into_iter()
         .find(|start| function.starts_with(start));
     format!(
         "{} /* {} */",
         c_type.replace("MPI_Comm_", subject.unwrap_or("MPI_Comm_")),
-        parameter.name
+        parameter.name()
     )
 }

@@ -14,14 +14,14 @@ pub enum Meaning {
     Handle(Object),
 }
 
+/// It holds no pointers, as the loader would have to adjust thousands of them at each launch.
 #[derive(Clone, Copy)]
 pub struct Parameter {
-    pub name: &'static str,
     pub meaning: Meaning,
     /// Whether the meaning is the argument's own.
     pub is_value: bool,
-    /// In the ordinary form, and in that for large counts.
-    pub c_types: [&'static str; 2],
+    /// The row and the column of its name in the vocabulary.
+    place: (u8, u8),
 }
 
 macro_rules! vocabulary {
@@ -144,12 +144,21 @@ impl Parameter {
                     let is_pointer = matches!(types[0].as_bytes(), [.., b'*']);
                     let is_value =
                         !is_pointer || matches!(meaning, Named(family) if family.is_wide());
-                    let c_types = [types[0], types[types.len() - 1]];
-                    return Self { name, meaning, is_value, c_types };
+                    return Self { meaning, is_value, place: (row as u8, column as u8) };
                 }
                 column += 1;
             }
             row += 1;
         }
+    }
+
+    pub fn name(self) -> &'static str {
+        VOCABULARY[usize::from(self.place.0)].2[usize::from(self.place.1)]
+    }
+
+    /// In the ordinary form, and in that for large counts.
+    pub fn c_types(self) -> [&'static str; 2] {
+        let types = VOCABULARY[usize::from(self.place.0)].1;
+        [types[0], types[types.len() - 1]]
     }
 }

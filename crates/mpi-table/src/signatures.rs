@@ -45,7 +45,7 @@ crate::functions!(signatures, enumerate);
 impl Function {
     /// Whether it has a second form, whose name ends in `_c`.
     pub fn has_large_form(self) -> bool {
-        self.parameters().iter().any(|parameter| parameter.c_types[0] != parameter.c_types[1])
+        self.parameters().iter().any(|parameter| parameter.c_types()[0] != parameter.c_types()[1])
     }
 
     /// Whether it concerns only its rank, and returns at once. Those come first in the table.

@@ -97,8 +97,9 @@ impl Library {
 
 impl Wrapped {
     pub(super) fn new(target: usize, function: Function, is_fortran: bool, is_large: bool) -> Self {
-        let at =
-            |name: &str| function.parameters().iter().position(|parameter| parameter.name == name);
+        let at = |name: &str| {
+            function.parameters().iter().position(|parameter| parameter.name() == name)
+        };
         let transfer =
             |[count, datatype, peer]: [&str; 3]| Some([at(count)?, at(datatype)?, at(peer)?]);
         let (plain, second) =
