@@ -29,9 +29,10 @@ pub enum Compute {
 }
 
 /// Where ranks go, unless an option says.
+#[derive(Clone, Copy, PartialEq)]
 pub enum Packing {
     AsThePlatformSays,
-    FullNodes,
+    ToANode(u32),
     /// Unless a platform is named.
     OneNode,
 }
@@ -102,7 +103,7 @@ impl Hosting {
     ) -> Result<Cluster, Error> {
         let usual = match packing {
             Packing::AsThePlatformSays => None,
-            Packing::FullNodes => Some(self.ranks_on_a_node(threads.unwrap_or(1))?),
+            Packing::ToANode(each) => Some(each),
             Packing::OneNode => {
                 ranks.filter(|_| self.platform.is_none() && self.hostfile.is_none())
             }

@@ -74,8 +74,13 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
     Ok((collective.into(), name.into()))
 }
 
-/// Ranks, unless the host file or the trace tells, and threads.
-type Case = (Option<u32>, u32);
+#[derive(Clone, Copy, PartialEq)]
+struct Case {
+    /// Unless the host file or the trace tells.
+    ranks: Option<u32>,
+    threads: u32,
+    packing: Packing,
+}
 
 impl Options {
     pub fn execute(self) -> Outcome {
@@ -101,17 +106,20 @@ impl Options {
         let teams = if self.threads.is_empty() { &[usual][..] } else { &self.threads };
         let mut cases = Vec::new();
         for &threads in teams {
-            cases.extend(self.ranks.iter().map(|&ranks| (Some(ranks), threads)));
+            let plain = Case { ranks: None, threads, packing: Packing::AsThePlatformSays };
+            cases.extend(self.ranks.iter().map(|&ranks| Case { ranks: Some(ranks), ..plain }));
             if !self.nodes.is_empty() {
                 let each = self.hosting.ranks_on_a_node(threads)?;
-                cases.extend(
-                    self.nodes.iter().map(|nodes| (Some(nodes.saturating_mul(each)), threads)),
-                );
+                cases.extend(self.nodes.iter().map(|nodes| Case {
+                    ranks: Some(nodes.saturating_mul(each)),
+                    packing: Packing::ToANode(each),
+                    threads,
+                }));
             } else if self.ranks.is_empty() {
-                cases.push((None, threads));
+                cases.push(plain);
             }
         }
-        cases.sort_by_key(|&(ranks, threads)| {
+        cases.sort_by_key(|&Case { ranks, threads, .. }| {
             (u64::from(ranks.unwrap_or(1)) * u64::from(threads), threads)
         });
         cases.dedup();
@@ -120,7 +128,7 @@ impl Options {
 
     fn simulation(
         &self,
-        (ranks, threads): Case,
+        Case { ranks, threads, packing }: Case,
         keeps_timeline: bool,
     ) -> Result<Simulation, Error> {
         let trace = self.replay.as_deref().map(Trace::open).transpose().map_err(Error::Input)?;
@@ -135,7 +143,7 @@ impl Options {
         let mut cluster = self.hosting.cluster(
             ranks.or(trace.as_ref().map(Trace::ranks)),
             Some(threads),
-            if self.nodes.is_empty() { Packing::AsThePlatformSays } else { Packing::FullNodes },
+            packing,
         )?;
         cluster.own_speed = self.host_speed.or(cluster.own_speed);
         cluster.algorithms.extend(self.algorithm.iter().cloned());
@@ -162,7 +170,7 @@ impl Options {
     }
 
     fn run_many(&self, cases: &[Case], rounds: u32) -> Outcome {
-        let announce = |&(ranks, threads): &Case, round: u32| {
+        let announce = |&Case { ranks, threads, .. }: &Case, round: u32| {
             let ranks =
                 ranks.map(|ranks| count(ranks as usize, "rank") + " of ").unwrap_or_default();
             complain(format!(
@@ -178,7 +186,7 @@ impl Options {
             repeat(cases, rounds, prepare, announce, &complain)
                 .map_err(|error| Error::Input(format!("cannot start a run: {error}")))?;
         let points: Vec<_> = (cases.iter().zip(&outcomes))
-            .map(|(&(ranks, threads), outcome)| {
+            .map(|(&Case { ranks, threads, .. }, outcome)| {
                 let ranks =
                     outcome.as_ref().map_or(ranks.unwrap_or(0), |sim| sim.ranks.len() as u32);
                 ([ranks, threads], outcome.as_ref().map_err(|failure| failure.cause.as_str()))
