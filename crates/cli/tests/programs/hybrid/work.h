@@ -13,6 +13,11 @@ static double cpu_time(void) {
     return now.tv_sec + now.tv_nsec * 1e-9;
 }
 
+/* The nanoseconds that all work has taken beyond its due. A stall of a virtual machine counts as CPU time. */
+static _Atomic long overrun;
+
 static void work(double units) {
-    for (double end = cpu_time() + units * UNIT; cpu_time() < end;) {}
+    double now = cpu_time(), end = now + units * UNIT;
+    while (now < end) now = cpu_time();
+    overrun += (long)((now - end) * 1e9);
 }
