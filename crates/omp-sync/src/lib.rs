@@ -18,6 +18,8 @@ mod tally;
 mod tree;
 mod turn;
 
+#[cfg(not(test))]
+pub mod cpu;
 #[cfg_attr(test, path = "model.rs")]
 mod os;
 #[cfg(not(test))]

@@ -42,6 +42,9 @@ impl Futex {
     /// An acquiring load that takes the word's cache line in the exclusive state.
     #[inline]
     pub(crate) fn load_for_writing(&self) -> u32 {
+        if crate::cpu::prefetch_takes_line(self.0.as_ptr()) {
+            return self.0.load(Acquire);
+        }
         let (Ok(word) | Err(word)) = self.0.compare_exchange(u32::MAX, u32::MAX, Acquire, Acquire);
         word
     }

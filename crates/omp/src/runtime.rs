@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::time::Duration;
 
 use once_cell::race::OnceBox;
-use raddle_omp_sync::{Mutex, spin};
+use raddle_omp_sync::{Mutex, cpu, spin};
 use raddle_omp_table::SIMULATED_CPUS_VARIABLE;
 use raddle_topology::sysfs::Detail;
 use raddle_topology::{CpuSet, Machine, affinity, pin};
@@ -80,6 +80,7 @@ impl Runtime {
         unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(in_child)) };
         let mut settings = Settings::read(&Process);
         spin::set_limit(settings.spin.unwrap_or(DEFAULT_SPIN));
+        cpu::identify();
         let format = settings.affinity_format.as_deref().unwrap_or(affinity_format::DEFAULT);
         affinity_format::set(format.as_bytes());
 

@@ -38,6 +38,8 @@ macro_rules! located {
         #[unsafe(naked)]
         unsafe extern "C" fn $name() {
             std::arch::naked_asm!(
+                // The test and its jump must not straddle a cache line.
+                ".p2align 4",
                 ".cfi_startproc",
                 "cmp byte ptr [rip + {is_on}], 0",
                 "je {target}",

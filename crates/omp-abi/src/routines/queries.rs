@@ -4,7 +4,13 @@ use raddle_omp::{Member, Runtime};
 
 #[unsafe(no_mangle)]
 extern "C" fn omp_get_thread_num() -> i32 {
-    Member::current().index() as i32
+    // With this apart, the usual way needs no stack frame.
+    #[cold]
+    #[inline(never)]
+    extern "C" fn first_call() -> i32 {
+        Member::current().index() as i32
+    }
+    Member::if_known().map_or_else(|| first_call(), |member| member.index() as i32)
 }
 
 #[unsafe(no_mangle)]
