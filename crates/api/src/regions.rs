@@ -10,6 +10,7 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use raddle_counters::regions::{Recorder, Setup, VARIABLE};
+use raddle_text::quote;
 
 use crate::{bytes, or_failure};
 
@@ -95,7 +96,7 @@ fn record<'a>(
 #[cold]
 fn fail(name: &[u8], error: &io::Error) -> c_int {
     static TOLD: Once = Once::new();
-    let message = format!("region {:.80?}: {error}", String::from_utf8_lossy(name));
+    let message = format!("region {}: {error}", quote(&String::from_utf8_lossy(name)));
     TOLD.call_once(|| complain(&message));
     or_failure(Err(message), -1)
 }

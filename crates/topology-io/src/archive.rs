@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 
+use raddle_text::quote;
 use raddle_topology::Root;
 use tar::EntryType;
 
@@ -64,7 +65,8 @@ impl Archive {
             let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
             if entry.size() > MAX_ENTRY_BYTES {
                 return Err(format!(
-                    "{path:.200?} is larger than the limit of {} MiB",
+                    "{} is larger than the limit of {} MiB",
+                    quote(&path),
                     MAX_ENTRY_BYTES >> 20
                 ));
             } else if entry.raw_file_position() + entry.size() > MAX_BYTES {

@@ -1,5 +1,6 @@
 //! hwloc's synthetic descriptions, such as `package:2 [numa] l3:1(size=32MiB) core:8 pu:2`.
 
+use raddle_text::quote;
 use raddle_text::units::{parse_size, split};
 use raddle_topology::{
     Cache, CacheUse, CpuSet, Description, Kind, MAX_CPUS, MAX_DEPTH, MAX_NODES, MAX_OBJECTS, Node,
@@ -81,7 +82,7 @@ fn read_levels(text: &str) -> Result<Vec<Level<'_>>, String> {
         let attributes = attributes(&mut rest)?;
         if is_attached {
             if Kind::parse_hwloc(word) != Some(Kind::NumaDomain) {
-                return Err(format!("only numa can stand in square brackets, not {word:.40?}"));
+                return Err(format!("only numa can stand in square brackets, not {}", quote(word)));
             }
             rest = rest.strip_prefix(']').ok_or("a `]` is missing")?.trim_start();
             above.nodes.push(attributes);
@@ -91,14 +92,21 @@ fn read_levels(text: &str) -> Result<Vec<Level<'_>>, String> {
             word.split_once(':').map_or((None, word), |(name, count)| (Some(name), count));
         let kind = name.map(|name| {
             let is_group = ["tile", "module"].iter().any(|group| name.eq_ignore_ascii_case(group));
-            let kind = Kind::parse_hwloc(name).filter(|&kind| kind != Kind::Machine).or(is_group.then_some(Kind::Group));
-            kind.ok_or(format!("{name:.40?} is not a type: expected package, die, group, numa, l3, l2, l1, core or pu"))
+            let kind = Kind::parse_hwloc(name)
+                .filter(|&kind| kind != Kind::Machine)
+                .or(is_group.then_some(Kind::Group));
+            kind.ok_or_else(|| {
+                format!(
+                    "{} is not a type: expected package, die, group, numa, l3, l2, l1, core or pu",
+                    quote(name)
+                )
+            })
         });
         let count = count
             .parse::<u64>()
             .ok()
             .filter(|&count| count > 0)
-            .ok_or(format!("{word:.40?} needs a count above 0, as in core:8"))?;
+            .ok_or_else(|| format!("{} needs a count above 0, as in core:8", quote(word)))?;
         let width = count.checked_mul(above.width.into()).filter(|&width| width <= MAX_CPUS.into());
         let width = width.ok_or(format!("it has more than the limit of {MAX_CPUS} CPUs"))? as u32;
         levels.push(Level { kind: kind.transpose()?, width, attributes, nodes: Vec::new() });
@@ -126,7 +134,8 @@ fn attributes<'a>(rest: &mut &'a str) -> Result<Attributes<'a>, String> {
                 Some((name, value)) if name == "indexes" => found.indexes = Some(value),
                 _ => {
                     return Err(format!(
-                        "{item:.40?} is not size=, memory=, memorysidecachesize= or indexes="
+                        "{} is not size=, memory=, memorysidecachesize= or indexes=",
+                        quote(item)
                     ));
                 }
             }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
+use raddle_text::quote;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// CPU numbers are below this. Linux itself stops at 8,192.
@@ -171,7 +172,7 @@ impl FromStr for CpuSet {
                 (Ok(_), Ok(MAX_CPUS..)) => {
                     Err(format!("{item} is past the limit of {MAX_CPUS} CPUs"))
                 }
-                _ => Err(format!("{item:.40?} is not a number or a range such as 0-3")),
+                _ => Err(format!("{} is not a number or a range such as 0-3", quote(item))),
             }
         });
         Ok(Self::from_runs(runs.collect::<Result<Vec<_>, _>>()?))

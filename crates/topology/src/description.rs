@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use raddle_text::quote;
 use serde::{Deserialize, Serialize};
 
 use crate::{CpuSet, Measurements, NodeSet};
@@ -174,7 +175,7 @@ impl TryFrom<String> for Kind {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        Self::parse_hwloc(&name).ok_or_else(|| format!("{name:.40?} is not a kind of object"))
+        Self::parse_hwloc(&name).ok_or_else(|| format!("{} is not a kind of object", quote(&name)))
     }
 }
 

@@ -49,7 +49,20 @@ pub fn read(source: impl Read) -> Result<Description, String> {
         Header { format, .. } if format.as_deref() != Some(FORMAT) => {
             Err(format!("it is JSON, but its \"format\" is not \"{FORMAT}\""))
         }
-        Header { version: Some(1), .. } => serde_json::from_slice(json).map_err(explain),
+        Header { version: Some(1), .. } => {
+            let mut unknown = None;
+            let mut note = |key: serde_ignored::Path| {
+                let key = key.to_string().replace("?.", "");
+                if !["format", "version"].contains(&key.as_str()) {
+                    unknown.get_or_insert(key);
+                }
+            };
+            let source = &mut serde_json::Deserializer::from_slice(json);
+            let body = serde_ignored::deserialize(source, &mut note).map_err(explain)?;
+            unknown.map_or(Ok(body), |key| {
+                Err(format!("the machine file has an unknown key, {key:?}"))
+            })
+        }
         Header { version: Some(newer @ 2..), .. } => Err(format!(
             "it is a machine file of version {newer}, from a newer raddle; this one reads version {VERSION}"
         )),

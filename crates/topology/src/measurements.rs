@@ -39,7 +39,8 @@ pub struct Measurements {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+// `flatten` hides unknown keys from the file's reader.
+#[serde(default, deny_unknown_fields)]
 pub struct Level {
     /// `L1`, `L2` and so on, or `memory`.
     pub name: String,

@@ -47,6 +47,7 @@ fn a_machine_file_of_version_1_opens_whole() {
 #[test]
 fn a_bad_file_names_its_cause() {
     let (xml, json) = (small("xml"), small("json"));
+    let measured = |figures| json.replacen('{', &format!("{{\"measured\": {figures},"), 1);
     for (contents, cause) in [
         ("", "empty"),
         ("<\0t\0", "not a tar archive, hwloc XML"),
@@ -63,6 +64,9 @@ fn a_bad_file_names_its_cause() {
         (&json.replace("\"version\": 1", "\"version\": 2, \"cpus\": []"), "version 2"),
         (&json.replace("\"0-7\"", "\"0-70000\""), "limit of 65536 CPUs"),
         (&json.replace("\"core\"", "\"corn\""), "corn"),
+        (&json.replace("\"tier\"", "\"teir\""), "unknown key, \"nodes.0.teir\""),
+        (&measured(r#"{"corespeed": 2}"#), "\"measured.corespeed\""),
+        (&measured(r#"{"levels": [{"name": "L1", "bytes": 8, "latency": 1}]}"#), "`latency`"),
         (&format!("<topology version=\"2.0\">{}", "<a>".repeat(100_000)), "limit of 128"),
     ] {
         topo(contents).says(2, &["source: ", cause]);

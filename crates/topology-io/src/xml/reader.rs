@@ -5,6 +5,7 @@ use std::io::BufRead;
 use std::str::FromStr;
 
 use quick_xml::events::{BytesStart, Event};
+use raddle_text::quote;
 use raddle_topology::{
     Cache, CacheUse, CoreKind, CpuSet, Description, Device, DeviceKind, Kind, MAX_CPUS, MAX_DEPTH,
     MAX_NODES, MAX_OBJECTS, MAX_RANGES, Node, Object, Pci,
@@ -82,7 +83,9 @@ impl<'a> Element<'a> {
         parse: impl Fn(&str) -> Option<T>,
     ) -> Result<Option<T>, String> {
         self.get(name)
-            .map(|value| parse(value).ok_or_else(|| format!("{name}={value:.60?} is not valid")))
+            .map(|value| {
+                parse(value).ok_or_else(|| format!("{name}={} is not valid", quote(value)))
+            })
             .transpose()
     }
 
@@ -231,7 +234,7 @@ impl State {
             "osdev" => return self.os_device(element),
             "bridge" | "misc" => return Ok(Open::Other),
             _ => Kind::parse_hwloc(name)
-                .ok_or_else(|| format!("{name:.40?} is not a type of object"))?,
+                .ok_or_else(|| format!("{} is not a type of object", quote(name)))?,
         };
         let cpus = element.required("cpuset", element.set("cpuset")?)?;
         self.ranges += cpus.runs().len();
@@ -375,7 +378,8 @@ impl State {
         };
         for word in text.split_whitespace() {
             numbers.push(
-                word.parse().map_err(|_| format!("the distances have {word:.40?} for a number"))?,
+                word.parse()
+                    .map_err(|_| format!("the distances have {} for a number", quote(word)))?,
             );
         }
         if numbers.len() > MAX_NODES * MAX_NODES {
