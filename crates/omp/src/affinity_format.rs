@@ -6,7 +6,8 @@ use crate::Member;
 use crate::runtime::TABLES;
 
 pub(crate) const DEFAULT: &str = "level %L thread %n of %N tid %i affinity %A";
-const MAX_FIELD_WIDTH: usize = 1 << 16;
+/// The most that `format!` takes.
+const MAX_FIELD_WIDTH: usize = u16::MAX as usize;
 
 pub fn get() -> Vec<u8> {
     TABLES.with(|tables| tables.affinity_format.clone())

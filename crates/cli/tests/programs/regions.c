@@ -187,6 +187,7 @@ static void affinity_format(void) {
         CHECK(omp_capture_affinity(text, sizeof text, NULL) == 13);
         CHECK(strcmp(text, "001/ 2|1  |0%") == 0);
     }
+    CHECK(omp_capture_affinity(NULL, 0, "%99999n") >= 65535);
 }
 
 int main(void) {
