@@ -174,12 +174,11 @@ pub(crate) fn parse(text: &str) -> Result<Handle, String> {
     };
     let parse_trait = |text: &str| {
         let (key, value) = text.split_once('=')?;
-        let value = value
-            .trim()
-            .parse()
-            .ok()
-            .or(number(VALUE_NAMES, value))
-            .or(predefined(value, "_mem_alloc"));
+        let value = match key.trim() {
+            "alignment" | "pool_size" => value.trim().parse().ok(),
+            "fb_data" => predefined(value, "_mem_alloc"),
+            _ => number(VALUE_NAMES, value),
+        };
         Some((number(TRAIT_NAMES, key)? as u32, value?))
     };
     let (space, traits) =

@@ -318,6 +318,7 @@ mod tests {
             ("KMP_BLOCKTIME", "soon"),
             ("OMP_ALLOCATOR", "omp_fast_mem_alloc"),
             ("OMP_ALLOCATOR", "omp_default_mem_space:alignment=3"),
+            ("OMP_ALLOCATOR", "omp_default_mem_space:fallback=allocator_fb,fb_data=99999"),
             ("OMP_NUM_TEAMS", "0"),
             ("OMP_TOOL", "maybe"),
         ] {
