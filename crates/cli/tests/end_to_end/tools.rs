@@ -63,6 +63,12 @@ fn a_tool_is_found_wherever_it_is_and_only_if_it_is_wanted() {
             && log.contains("is started"),
         "{log}"
     );
+    let folder = scratch();
+    let log = run(&["sh", "-c", "\"$0\" odd_name >log; cat log", &program])
+        .envs([("OMP_TOOL_LIBRARIES", &*tool), ("OMP_TOOL_VERBOSE_INIT", "stdout")])
+        .current_dir(&folder)
+        .prints();
+    assert!(log.starts_with("raddle: the program has no") && log.contains("tasks 1\n"), "{log}");
     let built_in = compile(CLANG, "graphs.c", &["-fopenmp", source("tool.c").to_str().unwrap()]);
     assert!(run(&[&built_in, "odd_name"]).prints().contains("tasks 1\n"));
 }

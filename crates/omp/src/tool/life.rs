@@ -119,14 +119,16 @@ fn open(name: &str) -> Result<Option<StartTool>, String> {
 /// For `OMP_TOOL_VERBOSE_INIT`.
 fn write_log(log: &str, line: &str) {
     use std::io::Write;
-    let path = match &*log.to_ascii_lowercase() {
-        "disabled" => return,
+    let text = format!("raddle: {line}\n");
+    let outcome = match &*log.to_ascii_lowercase() {
+        "" | "disabled" => return,
         "stderr" => return message::warn(line),
-        "stdout" => "/dev/stdout",
-        _ => log,
+        // Opening `/dev/stdout` would give a second position in a file, and the program would overwrite the log.
+        "stdout" => std::io::stdout().write_all(text.as_bytes()),
+        _ => (std::fs::File::options().create(true).append(true).open(log))
+            .and_then(|mut file| file.write_all(text.as_bytes())),
     };
-    let file = std::fs::File::options().create(true).append(true).open(path);
-    if let Err(error) = file.and_then(|mut file| writeln!(file, "raddle: {line}")) {
+    if let Err(error) = outcome {
         message::warn(format!("cannot write to OMP_TOOL_VERBOSE_INIT={}: {error}", shown(log)));
     }
 }
