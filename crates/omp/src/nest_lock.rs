@@ -2,6 +2,7 @@
 //! member knows for which task, and how deeply.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::ptr;
 use std::sync::atomic::AtomicU32;
@@ -11,6 +12,9 @@ use raddle_omp_sync::OwnedLock;
 
 use crate::tool::{self, Mutex};
 use crate::{Member, Task};
+
+/// The holds that are searched one by one.
+const RECENT_HOLDS: usize = 8;
 
 #[derive(Default)]
 #[repr(transparent)]
@@ -40,14 +44,15 @@ impl NestLock {
         let (owned, task) = (&member.owned_locks, member.running().task());
         let (name, mut holds) = (owned.name(), owned.holds.borrow_mut());
         if self.0.is_held_by(name)
-            && let Some(hold) =
-                holds.iter_mut().rfind(|hold| ptr::eq(hold.lock, self) && ptr::eq(hold.task, task))
+            && let Some(index) = holds.find(self)
+            && let hold = &mut holds.recent[index]
+            && ptr::eq(hold.task, task)
         {
             hold.depth += 1;
             return hold.depth;
         }
         let is_acquired = self.0.acquire(name, waits);
-        holds.extend(is_acquired.then_some(Hold { lock: self, task, depth: 1 }));
+        holds.recent.extend(is_acquired.then_some(Hold { lock: self, task, depth: 1 }));
         is_acquired.into()
     }
 
@@ -70,13 +75,38 @@ struct Hold {
     depth: u32,
 }
 
+#[derive(Default)]
+struct Holds {
+    recent: Vec<Hold>,
+    /// A program may hold very many locks, and release them in any order.
+    older: BTreeMap<*const NestLock, Hold>,
+}
+
+impl Holds {
+    /// The place of the lock's hold among the recent ones.
+    #[inline]
+    fn find(&mut self, lock: *const NestLock) -> Option<usize> {
+        let mut latest = self.recent.iter().enumerate().rev().take(RECENT_HOLDS);
+        latest
+            .find(|(_, hold)| hold.lock == lock)
+            .map(|(index, _)| index)
+            .or_else(|| self.fetch(lock))
+    }
+
+    #[cold]
+    fn fetch(&mut self, lock: *const NestLock) -> Option<usize> {
+        self.older.extend(self.recent.drain(..).map(|hold| (hold.lock, hold)));
+        self.recent.push(self.older.remove(&lock)?);
+        Some(0)
+    }
+}
+
 /// A member's side of the nestable locks that its tasks hold.
 #[derive(Default)]
 pub(crate) struct OwnedLocks {
     /// `None` until the member needs one.
     name: Cell<Option<NonZeroU32>>,
-    /// The latest last.
-    holds: RefCell<Vec<Hold>>,
+    holds: RefCell<Holds>,
 }
 
 impl OwnedLocks {
@@ -95,11 +125,11 @@ impl OwnedLocks {
     #[inline]
     fn lower(&self, lock: *const NestLock) -> bool {
         let mut holds = self.holds.borrow_mut();
-        let Some(index) = holds.iter().rposition(|hold| hold.lock == lock) else { return false };
-        holds[index].depth -= 1;
-        let is_held = holds[index].depth > 0;
+        let Some(index) = holds.find(lock) else { return false };
+        holds.recent[index].depth -= 1;
+        let is_held = holds.recent[index].depth > 0;
         if !is_held {
-            holds.swap_remove(index);
+            holds.recent.swap_remove(index);
         }
         is_held
     }
