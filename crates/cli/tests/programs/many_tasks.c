@@ -41,6 +41,19 @@ static void large_tasks_need_bounded_memory(void) {
     check_memory();
 }
 
+static void huge_tasks_need_bounded_memory(void) {
+    struct { char bytes[1 << 20]; } huge = {{1}};
+    long count = 0;
+#pragma omp parallel num_threads(2)
+#pragma omp single
+    for (int task = 0; task < 300; task++) {
+#pragma omp task firstprivate(huge) depend(inout : count)
+        if ((count += huge.bytes[task % 2]) == 1) usleep(100000);
+    }
+    CHECK(count == 150);
+    check_memory();
+}
+
 static void walk(long left, long *count) {
     if (left == 0) return;
 #pragma omp task
@@ -124,7 +137,8 @@ static void an_event_may_come_after_many_successors(void) {
     CHECK(count == EMPTY);
 }
 
-SITUATIONS(large_tasks_need_bounded_memory, a_producer_needs_bounded_memory,
+SITUATIONS(huge_tasks_need_bounded_memory, large_tasks_need_bounded_memory,
+           a_producer_needs_bounded_memory,
            a_recursion_that_never_waits_needs_no_stack,
            a_recursion_that_waits_needs_little, large_tasks_spread_after_small_ones,
            a_task_may_wait_for_one_made_much_later, an_event_may_come_after_many_successors)

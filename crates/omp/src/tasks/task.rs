@@ -11,7 +11,7 @@ use super::events::Event;
 use super::pool::{self, Pool};
 use super::{CHILD, Group, SUBTREE};
 use crate::tool::TaskRecord;
-use crate::{Icvs, message};
+use crate::{Icvs, Member, message};
 
 const HEADER: usize = size_of::<Task>();
 const _: () = assert!(HEADER == 64);
@@ -385,6 +385,7 @@ fn allocate_outsized(payload: Layout) -> usize {
         .ok()
         .and_then(|_| Layout::from_size_align(2 * alignment + payload.size(), alignment).ok())
         .unwrap_or_else(|| message::stop(1, "a task has more than 4 GiB of private data"));
+    Member::current().expect_large_tasks(payload.size() as u32);
     let header = pool::allocate(layout) + 2 * alignment - HEADER;
     // SAFETY: at least a header's size of the block lies before the header.
     unsafe { (header as *mut Layout).sub(1).write(layout) };

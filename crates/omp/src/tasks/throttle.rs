@@ -22,9 +22,11 @@ pub(super) const FIRST_LIMIT: u32 = 2 * LAG;
 /// The windows of a member that has thieves, in lags.
 const FIRST_WINDOW: u32 = 16;
 const LAST_WINDOW: u32 = 512;
-/// Large tasks get a smaller window, but with at least so many for each thread.
+/// Large tasks get a window of this many bytes. It has room for `USUAL_FOR_EACH` for each thread all
+/// the same, or for as many as fit in these bytes each, down to `FEWEST_FOR_EACH`.
 const MOST_BYTES: u32 = 32 << 20;
-const FEWEST_FOR_EACH: u32 = 64;
+const USUAL_FOR_EACH: u32 = 64;
+const FEWEST_FOR_EACH: u32 = 4;
 /// With this many of its ancestors' tasks in the deque, a task queues only one child at a time.
 const CROWD: usize = 8192;
 const DEEPEST_NESTING: u32 = 32;
@@ -55,12 +57,21 @@ impl Member {
         }
     }
 
+    /// Brings the next look forward, for children so large that too many could be made before it.
+    pub(super) fn expect_large_tasks(&self, bytes: u32) {
+        let running = self.running();
+        let subtrees = (running.offspring.get() / SUBTREE) as u32;
+        running.limit.update(|limit| limit.min(subtrees.saturating_add(MOST_BYTES / bytes.max(1))));
+    }
+
     #[inline(never)]
     fn throttle(&self, bytes: u32) {
         let (running, deque, state) = (self.running(), &self.tasks.deque, &self.tasks.throttle);
         let subtrees = || (running.collect() / SUBTREE) as u32;
         let is_crowded = running.floor > deque.top() + CROWD;
-        let affordable = (MOST_BYTES / bytes.max(1)).max(FEWEST_FOR_EACH * self.team_size());
+        let fitting = MOST_BYTES / bytes.max(1);
+        let affordable =
+            fitting.max(fitting.clamp(FEWEST_FOR_EACH, USUAL_FOR_EACH) * self.team_size());
         let last_window = affordable.min(LAST_WINDOW * self.lag());
         let lag = if is_crowded { 1 } else { self.lag().min(last_window / 4) };
         let has_thieves = !is_crowded && self.has_thieves();
