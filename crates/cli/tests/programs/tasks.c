@@ -262,6 +262,11 @@ static void taskloops(void) {
         for (unsigned long long i = start; i < -10ull; i++) ADD(sum, i - start);
 #pragma omp taskwait
         CHECK(sum == 45);
+#define DOWNWARDS(type) PRAGMA(omp taskloop shared(sum)) for (type i = -start; i > 0; i -= 2) ADD(sum, i);
+        DOWNWARDS(unsigned char)
+        DOWNWARDS(unsigned short)
+        DOWNWARDS(unsigned)
+        CHECK(sum == 45 + 3 * 110);
     }
 }
 

@@ -247,6 +247,17 @@ unsafe fn taskloop(
     }
 }
 
+/// gcc passes the downward step of a narrow unsigned variable without extending its sign.
+fn signed_step(upwards: bool, step: i64) -> i64 {
+    match step {
+        _ if upwards => step,
+        0x80..=0xff => (step as i8).into(),
+        0x8000..=0xffff => (step as i16).into(),
+        0x8000_0000..=0xffff_ffff => (step as i32).into(),
+        _ => step,
+    }
+}
+
 macro_rules! taskloops {
     ($($name:ident($bound:ty) => $spec:expr;)+) => {$(
         unsafe extern "C" fn $name(
@@ -261,7 +272,7 @@ macro_rules! taskloops {
 }
 
 taskloops! {
-    signed_taskloop(i64) => |_, first, end, step| signed_loop(first, end, step, Code::STATIC, 0);
+    signed_taskloop(i64) => |upwards, first, end, step| signed_loop(first, end, signed_step(upwards, step), Code::STATIC, 0);
     unsigned_taskloop(u64) => |upwards, first, end, step| unsigned_loop(upwards, first, end, step, Code::STATIC, 0);
 }
 
