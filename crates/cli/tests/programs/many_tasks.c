@@ -2,6 +2,7 @@
 #include "check.h"
 #include <raddle/taskgraph.h>
 #include <sys/resource.h>
+#include <time.h>
 
 #define IN_A_TEAM PRAGMA(omp parallel) PRAGMA(omp single)
 
@@ -137,8 +138,23 @@ static void an_event_may_come_after_many_successors(void) {
     CHECK(count == EMPTY);
 }
 
+static void a_task_may_hold_very_many_locks(void) {
+    enum { LOCKS = 300000 };
+    static omp_nest_lock_t locks[LOCKS];
+    clock_t start = clock();
+    for (int i = 0; i < LOCKS; i++) {
+        omp_init_nest_lock(&locks[i]);
+        omp_set_nest_lock(&locks[i]);
+    }
+    for (int i = 0; i < LOCKS; i++) CHECK(omp_test_nest_lock(&locks[i]) == 2);
+    for (int i = 0; i < 2 * LOCKS; i++) omp_unset_nest_lock(&locks[i % LOCKS]);
+    CHECK(omp_test_nest_lock(&locks[0]) == 1);
+    CHECK(clock() - start < 20 * CLOCKS_PER_SEC);
+}
+
 SITUATIONS(huge_tasks_need_bounded_memory, large_tasks_need_bounded_memory,
            a_producer_needs_bounded_memory,
            a_recursion_that_never_waits_needs_no_stack,
            a_recursion_that_waits_needs_little, large_tasks_spread_after_small_ones,
-           a_task_may_wait_for_one_made_much_later, an_event_may_come_after_many_successors)
+           a_task_may_wait_for_one_made_much_later, an_event_may_come_after_many_successors,
+           a_task_may_hold_very_many_locks)

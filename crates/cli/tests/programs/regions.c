@@ -1,7 +1,6 @@
 /* Regions, their control variables, and the constructs that are not loops. */
 #include "check.h"
 #include <complex.h>
-#include <time.h>
 
 static int threads;
 static int private_value = 41;
@@ -160,20 +159,6 @@ static void exclusion(void) {
     omp_destroy_nest_lock(&nest);
 }
 
-static void many_locks_at_once(void) {
-    enum { LOCKS = 300000 };
-    static omp_nest_lock_t locks[LOCKS];
-    clock_t start = clock();
-    for (int i = 0; i < LOCKS; i++) {
-        omp_init_nest_lock(&locks[i]);
-        omp_set_nest_lock(&locks[i]);
-    }
-    for (int i = 0; i < LOCKS; i++) CHECK(omp_test_nest_lock(&locks[i]) == 2);
-    for (int i = 0; i < 2 * LOCKS; i++) omp_unset_nest_lock(&locks[i % LOCKS]);
-    CHECK(omp_test_nest_lock(&locks[0]) == 1);
-    CHECK(clock() - start < 20 * CLOCKS_PER_SEC);
-}
-
 static void reductions(void) {
     int sum = 5, least = 1000, histogram[10] = {0}, length = 10;
     double complex product = 1;
@@ -208,7 +193,6 @@ static void affinity_format(void) {
 int main(void) {
     threads = omp_get_max_threads();
     double start = omp_get_wtime();
-    many_locks_at_once();
     threadprivate();
     nesting();
     control_variables_belong_to_their_task();
