@@ -50,6 +50,11 @@ pub fn expand(format: &[u8]) -> Vec<u8> {
     text
 }
 
+/// The same as a line to display.
+pub fn line(format: &[u8]) -> Vec<u8> {
+    [&expand(format)[..], b"\n"].concat()
+}
+
 /// A number, or else words.
 fn field(member: &Member, name: &[u8]) -> Result<i64, String> {
     match name {

@@ -251,7 +251,22 @@ pub unsafe fn allocate(
     }
 }
 
-pub fn out_of_memory(size: usize) -> ! {
+/// For the memory of variables, which the program does not check.
+///
+/// # Safety
+/// As for [`allocate`].
+pub unsafe fn allocate_or_stop(
+    handle: Handle,
+    size: usize,
+    alignment: usize,
+    is_zeroed: bool,
+) -> *mut c_void {
+    // SAFETY: the caller's promise is passed on.
+    let memory = unsafe { allocate(handle, size, alignment, is_zeroed) };
+    if memory.is_null() && size > 0 { out_of_memory(size) } else { memory }
+}
+
+fn out_of_memory(size: usize) -> ! {
     message::stop(1, format!("an OpenMP allocator cannot give {size} bytes"))
 }
 

@@ -17,7 +17,7 @@ pub struct Icvs {
 
 impl Icvs {
     /// The thread limit when there is none.
-    pub const NO_LIMIT: u32 = i32::MAX as u32;
+    pub(crate) const NO_LIMIT: u32 = i32::MAX as u32;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

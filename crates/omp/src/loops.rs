@@ -19,7 +19,7 @@ pub enum Dialect {
 
 impl Dialect {
     /// The meaning of `schedule(runtime)` when nothing has set it.
-    pub fn default_schedule(self) -> Schedule {
+    fn default_schedule(self) -> Schedule {
         match self {
             Self::Gnu => Schedule::new(ScheduleKind::Dynamic, 1),
             Self::Llvm => Schedule::new(ScheduleKind::Static, 0),

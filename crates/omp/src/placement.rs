@@ -30,8 +30,8 @@ impl Bind {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Seat {
     pub place: usize,
-    pub partition_start: usize,
-    pub partition_length: usize,
+    pub(crate) partition_start: usize,
+    pub(crate) partition_length: usize,
 }
 
 impl Seat {

@@ -307,6 +307,6 @@ fn display_affinity_if_changed(thread: &Thread, member: &Member) {
         displayed.resize(level + 1, None);
     }
     if std::mem::replace(&mut displayed[level], now) != now {
-        message::print(&[&affinity_format::expand(b"")[..], b"\n"].concat());
+        message::print(&affinity_format::line(b""));
     }
 }

@@ -10,7 +10,6 @@ use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 use std::time::Duration;
 
 use raddle_omp_sync::ticks::uptime;
-
 use raddle_omp_sync::{Barrier, Padded, Shares, Tree};
 use raddle_topology::{CpuSet, Machine};
 

@@ -3,8 +3,9 @@
 
 use std::alloc::Layout;
 
+use raddle_omp::allocators::{self, DEFAULT_MEMORY, allocate_or_stop};
 use raddle_omp::tool::{Sync, Work};
-use raddle_omp::{Dialect, Member, Reduction, allocators, message};
+use raddle_omp::{Dialect, Member, Reduction, message};
 
 /// The array in which the compiler describes a construct's reductions, up to its items.
 #[repr(C)]
@@ -66,19 +67,9 @@ impl Reductions {
 
     pub(super) fn allocate(self, member: &Member) {
         self.provide(member, |layout| {
+            let size = layout.size().max(1);
             // SAFETY: the allocator is a predefined one.
-            match unsafe {
-                allocators::allocate(
-                    allocators::DEFAULT_MEMORY,
-                    layout.size().max(1),
-                    layout.align(),
-                    true,
-                )
-            } as usize
-            {
-                0 => allocators::out_of_memory(layout.size()),
-                copies => copies,
-            }
+            unsafe { allocate_or_stop(DEFAULT_MEMORY, size, layout.align(), true) as usize }
         });
     }
 

@@ -1,7 +1,7 @@
 //! The calls that clang, flang and Intel's compilers emit (libomp's `kmp.h`).
 //!
-//! Most take a source location and the caller's thread id first. The runtime needs neither, so
-//! some that take nothing else are aliases of gcc's entry points.
+//! Most take a source location and the caller's thread id first. The runtime reads only the
+//! location's flags, and seldom, so some that take nothing else are aliases of gcc's entry points.
 
 mod atomics;
 mod loops;

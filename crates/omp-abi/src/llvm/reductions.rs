@@ -4,7 +4,8 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use raddle_omp::{Dialect, Member, Reduction, allocators, message};
+use raddle_omp::allocators::{self, DEFAULT_MEMORY, allocate_or_stop};
+use raddle_omp::{Dialect, Member, Reduction, message};
 use raddle_omp_sync::Padded;
 
 use super::Location;
@@ -98,17 +99,10 @@ unsafe extern "C" fn __kmpc_task_reduction_get_th_data(_: i32, _: usize, address
     let own = &copies[member.index() as usize];
     if own.load(Relaxed) == 0 {
         let line = align_of::<Padded<u8>>();
+        let size = item.size.max(1).next_multiple_of(line);
         // SAFETY: the allocator is a predefined one, and the initialiser is the compiler's for this item.
         unsafe {
-            let copy = allocators::allocate(
-                allocators::DEFAULT_MEMORY,
-                item.size.max(1).next_multiple_of(line),
-                line,
-                true,
-            ) as usize;
-            if copy == 0 {
-                allocators::out_of_memory(item.size);
-            }
+            let copy = allocate_or_stop(DEFAULT_MEMORY, size, line, true) as usize;
             item.initialize.inspect(|initialize| {
                 initialize(copy, if item.original == 0 { item.shared } else { item.original })
             });

@@ -3,7 +3,8 @@
 use std::ffi::c_char;
 use std::slice;
 
-use raddle_omp::{Runtime, affinity_format, message};
+use raddle_omp::affinity_format::{self, line};
+use raddle_omp::{Runtime, message};
 
 use crate::c_text;
 
@@ -16,10 +17,6 @@ fn set_format(format: &[u8]) {
     // The set-up would otherwise come later and put the default back.
     Runtime::get();
     affinity_format::set(format);
-}
-
-fn line(format: &[u8]) -> Vec<u8> {
-    [&affinity_format::expand(format)[..], b"\n"].concat()
 }
 
 /// Copies as much of `text` as fits before a terminator, and returns its whole length.

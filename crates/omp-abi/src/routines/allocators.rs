@@ -57,6 +57,8 @@ forwards! {
         = allocators::allocate(handle, count.saturating_mul(size), alignment, true);
     omp_realloc(memory: Memory, size: usize, handle: Handle) -> Memory = allocators::reallocate(memory, size, handle);
     omp_free(memory: Memory) = allocators::free(memory);
+    GOMP_alloc(alignment: usize, size: usize, handle: Handle) -> Memory
+        = allocators::allocate_or_stop(handle, size, alignment.max(1), false);
 
     omp_init_allocator_(space: &usize, count: &i32, traits: *const Trait) -> Handle
         = omp_init_allocator(*space, *count, traits);
@@ -75,14 +77,6 @@ forwards! {
     __kmpc_calloc(_: i32, count: usize, size: usize, handle: Handle) -> Memory = omp_calloc(count, size, handle);
     __kmpc_realloc(_: i32, memory: Memory, size: usize, handle: Handle) -> Memory = omp_realloc(memory, size, handle);
     __kmpc_free(_: i32, memory: Memory) = omp_free(memory);
-}
-
-/// For variables, so it cannot fail.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn GOMP_alloc(alignment: usize, size: usize, handle: Handle) -> Memory {
-    // SAFETY: the handle is passed on as it came.
-    let memory = unsafe { omp_aligned_alloc(alignment.max(1), size, handle) };
-    if memory.is_null() && size > 0 { allocators::out_of_memory(size) } else { memory }
 }
 
 /// The Fortran allocatables that came from an allocator, which gfortran must not give to `free`.

@@ -104,19 +104,21 @@ fn schedule(dialect: Dialect) -> (u32, i32) {
     (if monotonic { code | MONOTONIC } else { code }, chunk.max(least_chunk) as i32)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn omp_get_schedule(code: Out<u32>, chunk: Out<i32>) {
-    let current = schedule(Dialect::Gnu);
+fn give_schedule(dialect: Dialect, code: Out<u32>, chunk: Out<i32>) {
+    let current = schedule(dialect);
     code.write(current.0);
     chunk.write(current.1);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn omp_get_schedule(code: Out<u32>, chunk: Out<i32>) {
+    give_schedule(Dialect::Gnu, code, chunk);
 }
 
 /// The prefix makes this the `omp_get_schedule` of programs that were linked with libomp.
 #[unsafe(no_mangle)]
 extern "C" fn llvm_omp_get_schedule(code: Out<u32>, chunk: Out<i32>) {
-    let current = schedule(Dialect::Llvm);
-    code.write(current.0);
-    chunk.write(current.1);
+    give_schedule(Dialect::Llvm, code, chunk);
 }
 
 #[unsafe(no_mangle)]

@@ -45,7 +45,7 @@ pub(super) struct Recorder {
     pub(super) exclusions: Vec<(u32, u32)>,
     pub(super) words: Vec<usize>,
     pub(super) dependences: Vec<Dependence>,
-    /// The number of snapshots at the end of each phase but the last.
+    /// The number of snapshots at the end of each phase that has ended.
     pub(super) phase_ends: Vec<usize>,
     /// Why a replay would be wrong, as the end of a sentence about the graph.
     pub(super) obstacle: Option<&'static str>,

@@ -30,7 +30,8 @@ pub struct Group {
     outer: Option<&'static Group>,
     /// Whether the same task began the outer group.
     is_nested: bool,
-    /// Whether it only carries the reductions of a region or a worksharing construct.
+    /// Whether it is the runtime's own: for the reductions of a region or a worksharing construct, or
+    /// for a phase of a replay.
     pub(crate) is_implicit: bool,
     pub(crate) is_cancelled: AtomicBool,
     pub reduction: Cell<Option<Reduction>>,
@@ -73,11 +74,6 @@ impl Member {
         if tool::is_on() {
             tool::group_begun(self);
         }
-        self.open_group(is_implicit)
-    }
-
-    #[inline]
-    pub(crate) fn open_group(&self, is_implicit: bool) -> &'static Group {
         let running = self.running();
         let bequest = running.bequest.replace(running.bequest.get() | Traits::GROUP_ROOT);
         let block = self.pool().take(SHELF) as *mut Group;
@@ -114,7 +110,7 @@ impl Member {
         reduction
     }
 
-    pub(crate) fn close_group(&self, group: &'static Group) {
+    fn close_group(&self, group: &'static Group) {
         if !group.is_empty() {
             self.work_until(Goal::Group(group));
         }

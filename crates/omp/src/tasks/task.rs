@@ -59,7 +59,7 @@ impl Traits {
     pub(crate) const EMPTY: Self = Self(1 << 19);
 
     #[inline]
-    pub fn has(self, any: Self) -> bool {
+    pub(crate) fn has(self, any: Self) -> bool {
         self.0 & any.0 != 0
     }
 
@@ -243,7 +243,7 @@ impl Task {
         (self.address() + HEADER) as *mut u8
     }
 
-    pub fn payload_layout(&self) -> Layout {
+    pub(crate) fn payload_layout(&self) -> Layout {
         let is_outsized = self.traits().has(Traits::OUTSIZED);
         let alignment = if is_outsized { self.outsized_layout().align() } else { HEADER };
         Layout::from_size_align(self.payload_bytes.get() as usize, alignment)
@@ -281,7 +281,7 @@ impl Task {
         }
     }
 
-    pub fn entry(&self) -> Entry {
+    pub(crate) fn entry(&self) -> Entry {
         self.entry.get()
     }
 

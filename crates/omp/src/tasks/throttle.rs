@@ -9,9 +9,8 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use raddle_omp_sync::ticks::uptime;
-
 use raddle_omp_sync::Deque;
+use raddle_omp_sync::ticks::uptime;
 
 use super::{Goal, SUBTREE, Task};
 use crate::Member;

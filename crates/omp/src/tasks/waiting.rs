@@ -3,9 +3,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use raddle_omp_sync::ticks::uptime;
-
 use raddle_omp_sync::spin::Spinner;
+use raddle_omp_sync::ticks::uptime;
 use raddle_omp_sync::{Awaited, Diversion};
 
 use super::execution::Next;
@@ -147,7 +146,7 @@ impl Member {
     }
 
     #[inline(never)]
-    pub(crate) fn await_children_patiently(&self) {
+    fn await_children_patiently(&self) {
         self.work_until(Goal::Children);
         self.running().collect();
     }
