@@ -1,5 +1,6 @@
 /* What must hold however many tasks there are. Run it with two threads or more. */
 #include "check.h"
+#include <malloc.h>
 #include <raddle/taskgraph.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -53,6 +54,8 @@ static void huge_tasks_need_bounded_memory(void) {
     }
     CHECK(count == 150);
     check_memory();
+    /* The next situation may allocate from another thread's heap. */
+    malloc_trim(0);
 }
 
 static void walk(long left, long *count) {
