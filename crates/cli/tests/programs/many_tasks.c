@@ -50,7 +50,7 @@ static void huge_tasks_need_bounded_memory(void) {
 #pragma omp single
     for (int task = 0; task < 300; task++) {
 #pragma omp task firstprivate(huge) depend(inout : count)
-        if ((count += huge.bytes[task % 2]) == 1) usleep(100000);
+        if ((count += huge.bytes[task % 2]) == 1) usleep(700000);
     }
     CHECK(count == 150);
     check_memory();
