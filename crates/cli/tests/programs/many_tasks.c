@@ -141,6 +141,22 @@ static void an_event_may_come_after_many_successors(void) {
     CHECK(count == EMPTY);
 }
 
+/* Each task names two of the cells, so some are woken by one and must wait for the other. */
+static void many_tasks_may_wait_for_an_exclusion(void) {
+    static int cells[5];
+    IN_A_TEAM for (int task = 0; task < EMPTY; task++) {
+        int *first = &cells[task % 5], *second = &cells[task / 5 % 5];
+#pragma omp task depend(mutexinoutset : *first, *second)
+        {
+            int before = *first;
+            if (task % 20000 == 0) usleep(20000);
+            *first = before + 1;
+            ++*second;
+        }
+    }
+    for (int cell = 0; cell < 5; cell++) CHECK(cells[cell] == 2 * EMPTY / 5);
+}
+
 static void a_task_may_hold_very_many_locks(void) {
     enum { LOCKS = 300000 };
     static omp_nest_lock_t locks[LOCKS];
@@ -160,4 +176,4 @@ SITUATIONS(huge_tasks_need_bounded_memory, large_tasks_need_bounded_memory,
            a_recursion_that_never_waits_needs_no_stack,
            a_recursion_that_waits_needs_little, large_tasks_spread_after_small_ones,
            a_task_may_wait_for_one_made_much_later, an_event_may_come_after_many_successors,
-           a_task_may_hold_very_many_locks)
+           many_tasks_may_wait_for_an_exclusion, a_task_may_hold_very_many_locks)

@@ -5,7 +5,7 @@
 //! the leader stands them down; see `region`.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
@@ -34,14 +34,35 @@ struct Lists {
     posts: u64,
     /// Detached tasks whose event came after their body.
     fulfilled: Vec<usize>,
-    /// For each parent and address that a `mutexinoutset` task holds, the tasks that wait for it.
-    exclusions: BTreeMap<(usize, usize), Vec<usize>>,
+    /// By the parent and the address of `mutexinoutset` tasks.
+    exclusions: BTreeMap<(usize, usize), Exclusion>,
+}
+
+/// While it is free and has tasks waiting, one that wants it has been posted. That one either takes
+/// it, or has to wait for another and passes the offer on.
+#[derive(Default)]
+struct Exclusion {
+    is_held: bool,
+    waiting: VecDeque<usize>,
 }
 
 impl Lists {
     fn post(&mut self, task: &Task) {
         self.posts += 1;
         self.posted.insert((Reverse(task.priority()), self.posts), task.address());
+    }
+
+    /// Posts the first task that waits for an exclusion, unless that is held.
+    fn offer(&mut self, key: (usize, usize)) {
+        let Some(free) = self.exclusions.get_mut(&key).filter(|exclusion| !exclusion.is_held)
+        else {
+            return;
+        };
+        match free.waiting.pop_front() {
+            // SAFETY: a task that waits has not run, so it lives.
+            Some(task) => self.post(unsafe { Task::at(task) }),
+            None => _ = self.exclusions.remove(&key),
+        }
     }
 }
 
@@ -87,13 +108,14 @@ impl Board {
     pub(super) fn exclude_others(&self, task: &Task, addresses: &[usize]) -> bool {
         self.with_lists(|lists| {
             let keys = exclusion_keys(task, addresses);
-            match keys.clone().find(|key| lists.exclusions.contains_key(key)) {
-                Some(held) => lists.exclusions.entry(held).or_default().push(task.address()),
-                None => {
-                    lists.exclusions.extend(keys.map(|key| (key, Vec::new())));
-                    return true;
-                }
-            }
+            let is_held =
+                |key: &_| lists.exclusions.get(key).is_some_and(|exclusion| exclusion.is_held);
+            let Some(held) = keys.clone().find(is_held) else {
+                keys.for_each(|key| lists.exclusions.entry(key).or_default().is_held = true);
+                return true;
+            };
+            lists.exclusions.entry(held).or_default().waiting.push_back(task.address());
+            keys.for_each(|key| lists.offer(key));
             false
         })
     }
@@ -101,9 +123,8 @@ impl Board {
     pub(super) fn admit_others(&self, task: &Task, addresses: &[usize]) {
         self.with_lists(|lists| {
             for key in exclusion_keys(task, addresses) {
-                let waiting = lists.exclusions.remove(&key).unwrap_or_default();
-                // SAFETY: a task that waits has not run, so it lives.
-                waiting.into_iter().for_each(|task| lists.post(unsafe { Task::at(task) }));
+                lists.exclusions.entry(key).or_default().is_held = false;
+                lists.offer(key);
             }
         });
     }
