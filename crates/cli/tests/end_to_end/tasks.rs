@@ -47,7 +47,9 @@ fn random_graphs_give_the_serial_result() {
 fn many_tasks() {
     require!(GCC, CLANG);
     for (compiler, threads) in [(GCC, "2"), (CLANG, "2"), (GCC, "5")] {
-        run(&[&with_tasks(compiler, "many_tasks.c")]).env("OMP_NUM_THREADS", threads).is_served();
+        run(&[&with_tasks(compiler, "many_tasks.c")])
+            .envs([("OMP_NUM_THREADS", threads), ("OMP_MAX_TASK_PRIORITY", "2")])
+            .is_served();
     }
     for situation in [
         "a_producer_needs_bounded_memory",

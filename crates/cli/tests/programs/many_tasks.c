@@ -157,6 +157,22 @@ static void many_tasks_may_wait_for_an_exclusion(void) {
     for (int cell = 0; cell < 5; cell++) CHECK(cells[cell] == 2 * EMPTY / 5);
 }
 
+/* Each wait must find its own descendants behind all the other tasks with a priority. */
+static void waits_stay_quick_among_many_priorities(void) {
+    long count = 0;
+    clock_t start = clock();
+    IN_A_TEAM for (int task = 0; task < EMPTY; task++) {
+#pragma omp task priority(2)
+#pragma omp taskgroup
+#pragma omp task priority(1)
+        if (ADD(count, 1) % 1000 == 0) {
+#pragma omp task priority(1)
+            usleep(1);
+        }
+    }
+    CHECK(count == EMPTY && clock() - start < 20 * CLOCKS_PER_SEC);
+}
+
 static void a_task_may_hold_very_many_locks(void) {
     enum { LOCKS = 300000 };
     static omp_nest_lock_t locks[LOCKS];
@@ -176,4 +192,5 @@ SITUATIONS(huge_tasks_need_bounded_memory, large_tasks_need_bounded_memory,
            a_recursion_that_never_waits_needs_no_stack,
            a_recursion_that_waits_needs_little, large_tasks_spread_after_small_ones,
            a_task_may_wait_for_one_made_much_later, an_event_may_come_after_many_successors,
-           many_tasks_may_wait_for_an_exclusion, a_task_may_hold_very_many_locks)
+           many_tasks_may_wait_for_an_exclusion, waits_stay_quick_among_many_priorities,
+           a_task_may_hold_very_many_locks)

@@ -5,14 +5,21 @@
 //! the leader stands them down; see `region`.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use raddle_omp_sync::{Idlers, Lock, Mutex, Padded};
 
+use super::execution::Next;
 use super::{Goal, Task};
 use crate::Member;
+
+/// A member that may run only descendants looks at so many posted tasks, and then at its children.
+const GLANCE: usize = 8;
+
+/// By priority, and then in order.
+type Rank = (Reverse<u32>, u64);
 
 #[repr(align(128))]
 pub(crate) struct Board {
@@ -29,8 +36,9 @@ pub(crate) struct Board {
 /// The ready tasks that have no place in a deque, by their addresses.
 #[derive(Default)]
 struct Lists {
-    /// By priority, and then in order.
-    posted: BTreeMap<(Reverse<u32>, u64), usize>,
+    posted: BTreeMap<Rank, usize>,
+    /// The same by their parents, which no pruning changes before a task begins.
+    by_parent: BTreeSet<(usize, Rank)>,
     posts: u64,
     /// Detached tasks whose event came after their body.
     fulfilled: Vec<usize>,
@@ -49,7 +57,24 @@ struct Exclusion {
 impl Lists {
     fn post(&mut self, task: &Task) {
         self.posts += 1;
-        self.posted.insert((Reverse(task.priority()), self.posts), task.address());
+        let rank = (Reverse(task.priority()), self.posts);
+        self.posted.insert(rank, task.address());
+        self.by_parent.insert((parent_address(task), rank));
+    }
+
+    /// The first task that is `wanted` among the first `reach`, or else the first child of `parent`.
+    fn take(&mut self, reach: usize, wanted: impl Fn(&Task) -> bool, parent: &Task) -> Next {
+        // SAFETY: a task lives while it is on the board, and after that it is the taker's.
+        let task_at = |address| unsafe { Task::at(address) };
+        let first_child = || {
+            let start = (parent.address(), (Reverse(u32::MAX), 0));
+            self.by_parent.range(start..).next().filter(|post| post.0 == start.0).map(|post| post.1)
+        };
+        let found = self.posted.iter().take(reach).find(|&(_, &task)| wanted(task_at(task)));
+        let rank = found.map(|(&rank, _)| rank).or_else(first_child)?;
+        let task = task_at(self.posted.remove(&rank)?);
+        self.by_parent.remove(&(parent_address(task), rank));
+        Some(task)
     }
 
     /// Posts the first task that waits for an exclusion, unless that is held.
@@ -80,7 +105,12 @@ impl Board {
 
     #[inline(always)]
     pub(super) fn has_posts(&self) -> bool {
-        self.posted.load(Relaxed) != 0
+        self.posts() != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn posts(&self) -> usize {
+        self.posted.load(Relaxed)
     }
 
     fn with_lists<R>(&self, access: impl FnOnce(&mut Lists) -> R) -> R {
@@ -130,11 +160,15 @@ impl Board {
     }
 }
 
+fn parent_address(task: &Task) -> usize {
+    task.parent.get().map_or(0, Task::address)
+}
+
 fn exclusion_keys(
     task: &Task,
     addresses: &[usize],
 ) -> impl Iterator<Item = (usize, usize)> + Clone {
-    let parent = task.parent.get().map_or(0, Task::address);
+    let parent = parent_address(task);
     addresses.iter().map(move |&address| (parent, address))
 }
 
@@ -161,18 +195,26 @@ impl Member {
         }
     }
 
-    /// Completes a fulfilled task, or takes the first posted one that the member may run.
+    /// Completes the fulfilled tasks, and takes a posted one that the member may run. It may miss a
+    /// descendant that is no child, behind other tasks.
     #[cold]
-    pub(super) fn take_posted(&self, goal: &Goal) -> Option<&'static Task> {
-        // SAFETY: a task lives while it is on the board, and after that it is ours.
-        let task = |address| unsafe { Task::at(address) };
+    pub(super) fn take_posted(&self, goal: &Goal) -> Next {
         while let Some(fulfilled) = self.board().with_lists(|lists| lists.fulfilled.pop()) {
-            self.complete_fulfilled(task(fulfilled));
+            // SAFETY: a task lives until it has been completed.
+            self.complete_fulfilled(unsafe { Task::at(fulfilled) });
         }
-        self.board().with_lists(|lists| {
-            let (&key, _) =
-                lists.posted.iter().find(|&(_, &posted)| self.may_take(task(posted), goal))?;
-            lists.posted.remove(&key).map(task)
-        })
+        self.take_among(GLANCE, goal)
+    }
+
+    /// Takes what [`Self::take_posted`] has missed, for a member with nothing else to do.
+    #[inline]
+    pub(super) fn search_posted(&self, goal: &Goal) -> Next {
+        (self.board().posts() > GLANCE).then(|| self.take_among(usize::MAX, goal))?
+    }
+
+    #[cold]
+    fn take_among(&self, reach: usize, goal: &Goal) -> Next {
+        let wanted = |task: &Task| self.may_take(task, goal);
+        self.board().with_lists(|lists| lists.take(reach, wanted, self.running().task()))
     }
 }

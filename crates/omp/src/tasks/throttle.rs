@@ -83,7 +83,7 @@ impl Member {
             state.nesting.update(|nesting| nesting + 1);
             self.run_older_tasks(excess + lag, lag);
             if has_thieves
-                && deque.queued() < self.team_size() as usize
+                && deque.queued() + self.board().posts() < self.team_size() as usize
                 && window < last_window
                 && lags < LAST_WINDOW
             {

@@ -177,7 +177,7 @@ impl Member {
     pub fn yield_to_task(&self) {
         let _call = tool::Call::enter();
         let goal = Goal::Children;
-        if let Some(task) = self.find_nearby(&goal, None).or_else(|| self.steal(&goal))
+        if let Some(task) = self.find_unstolen(&goal, None).or_else(|| self.steal(&goal))
             && let Some(next) = self.run_carefully(task, Status::Yield)
         {
             self.push(next);
@@ -186,7 +186,7 @@ impl Member {
 
     pub(super) fn run_ready_tasks(&self) {
         let mut next = None;
-        while let Some(task) = self.find_nearby(&Goal::Children, next) {
+        while let Some(task) = self.find_unstolen(&Goal::Children, next) {
             next = self.run_out_of_line(task);
         }
     }
@@ -211,6 +211,12 @@ impl Member {
         next.or_else(|| self.pop())
     }
 
+    /// Any task that needs no stealing.
+    #[inline(always)]
+    fn find_unstolen(&self, goal: &Goal, next: Next) -> Next {
+        self.find_nearby(goal, next).or_else(|| self.search_posted(goal))
+    }
+
     #[inline(never)]
     pub(crate) fn work_until(&self, goal: Goal) {
         let mut next = None;
@@ -232,7 +238,7 @@ impl Member {
     fn search(&self, goal: &Goal) -> Next {
         let mut idleness = Idleness::default();
         loop {
-            if let Some(task) = self.steal(goal).or_else(|| self.find_nearby(goal, None)) {
+            if let Some(task) = self.steal(goal).or_else(|| self.find_unstolen(goal, None)) {
                 return Some(task);
             }
             for _ in 0..idleness.pauses {
