@@ -1,7 +1,9 @@
 /* What must hold however many tasks there are. Run it with two threads or more. */
 #include "check.h"
+#include <malloc.h>
 #include <raddle/taskgraph.h>
 #include <sys/resource.h>
+#include <time.h>
 
 #define IN_A_TEAM PRAGMA(omp parallel) PRAGMA(omp single)
 
@@ -39,6 +41,21 @@ static void large_tasks_need_bounded_memory(void) {
     }
     CHECK(count == 2500);
     check_memory();
+}
+
+static void huge_tasks_need_bounded_memory(void) {
+    struct { char bytes[1 << 20]; } huge = {{1}};
+    long count = 0;
+#pragma omp parallel num_threads(2)
+#pragma omp single
+    for (int task = 0; task < 300; task++) {
+#pragma omp task firstprivate(huge) depend(inout : count)
+        if ((count += huge.bytes[task % 2]) == 1) usleep(700000);
+    }
+    CHECK(count == 150);
+    check_memory();
+    /* The next situation may allocate from another thread's heap. */
+    malloc_trim(0);
 }
 
 static void walk(long left, long *count) {
@@ -124,7 +141,56 @@ static void an_event_may_come_after_many_successors(void) {
     CHECK(count == EMPTY);
 }
 
-SITUATIONS(large_tasks_need_bounded_memory, a_producer_needs_bounded_memory,
+/* Each task names two of the cells, so some are woken by one and must wait for the other. */
+static void many_tasks_may_wait_for_an_exclusion(void) {
+    static int cells[5];
+    IN_A_TEAM for (int task = 0; task < EMPTY; task++) {
+        int *first = &cells[task % 5], *second = &cells[task / 5 % 5];
+#pragma omp task depend(mutexinoutset : *first, *second)
+        {
+            int before = *first;
+            if (task % 20000 == 0) usleep(20000);
+            *first = before + 1;
+            ++*second;
+        }
+    }
+    for (int cell = 0; cell < 5; cell++) CHECK(cells[cell] == 2 * EMPTY / 5);
+}
+
+/* Each wait must find its own descendants behind all the other tasks with a priority. */
+static void waits_stay_quick_among_many_priorities(void) {
+    long count = 0;
+    clock_t start = clock();
+    IN_A_TEAM for (int task = 0; task < EMPTY; task++) {
+#pragma omp task priority(2)
+#pragma omp taskgroup
+#pragma omp task priority(1)
+        if (ADD(count, 1) % 1000 == 0) {
+#pragma omp task priority(1)
+            usleep(1);
+        }
+    }
+    CHECK(count == EMPTY && clock() - start < 20 * CLOCKS_PER_SEC);
+}
+
+static void a_task_may_hold_very_many_locks(void) {
+    enum { LOCKS = 300000 };
+    static omp_nest_lock_t locks[LOCKS];
+    clock_t start = clock();
+    for (int i = 0; i < LOCKS; i++) {
+        omp_init_nest_lock(&locks[i]);
+        omp_set_nest_lock(&locks[i]);
+    }
+    for (int i = 0; i < LOCKS; i++) CHECK(omp_test_nest_lock(&locks[i]) == 2);
+    for (int i = 0; i < 2 * LOCKS; i++) omp_unset_nest_lock(&locks[i % LOCKS]);
+    CHECK(omp_test_nest_lock(&locks[0]) == 1);
+    CHECK(clock() - start < 20 * CLOCKS_PER_SEC);
+}
+
+SITUATIONS(huge_tasks_need_bounded_memory, large_tasks_need_bounded_memory,
+           a_producer_needs_bounded_memory,
            a_recursion_that_never_waits_needs_no_stack,
            a_recursion_that_waits_needs_little, large_tasks_spread_after_small_ones,
-           a_task_may_wait_for_one_made_much_later, an_event_may_come_after_many_successors)
+           a_task_may_wait_for_one_made_much_later, an_event_may_come_after_many_successors,
+           many_tasks_may_wait_for_an_exclusion, waits_stay_quick_among_many_priorities,
+           a_task_may_hold_very_many_locks)

@@ -11,7 +11,7 @@ use super::events::Event;
 use super::pool::{self, Pool};
 use super::{CHILD, Group, SUBTREE};
 use crate::tool::TaskRecord;
-use crate::{Icvs, message};
+use crate::{Icvs, Member, message};
 
 const HEADER: usize = size_of::<Task>();
 const _: () = assert!(HEADER == 64);
@@ -59,7 +59,7 @@ impl Traits {
     pub(crate) const EMPTY: Self = Self(1 << 19);
 
     #[inline]
-    pub fn has(self, any: Self) -> bool {
+    pub(crate) fn has(self, any: Self) -> bool {
         self.0 & any.0 != 0
     }
 
@@ -243,7 +243,7 @@ impl Task {
         (self.address() + HEADER) as *mut u8
     }
 
-    pub fn payload_layout(&self) -> Layout {
+    pub(crate) fn payload_layout(&self) -> Layout {
         let is_outsized = self.traits().has(Traits::OUTSIZED);
         let alignment = if is_outsized { self.outsized_layout().align() } else { HEADER };
         Layout::from_size_align(self.payload_bytes.get() as usize, alignment)
@@ -281,7 +281,7 @@ impl Task {
         }
     }
 
-    pub fn entry(&self) -> Entry {
+    pub(crate) fn entry(&self) -> Entry {
         self.entry.get()
     }
 
@@ -385,6 +385,7 @@ fn allocate_outsized(payload: Layout) -> usize {
         .ok()
         .and_then(|_| Layout::from_size_align(2 * alignment + payload.size(), alignment).ok())
         .unwrap_or_else(|| message::stop(1, "a task has more than 4 GiB of private data"));
+    Member::current().expect_large_tasks(payload.size() as u32);
     let header = pool::allocate(layout) + 2 * alignment - HEADER;
     // SAFETY: at least a header's size of the block lies before the header.
     unsafe { (header as *mut Layout).sub(1).write(layout) };
