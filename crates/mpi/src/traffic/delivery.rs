@@ -4,6 +4,7 @@
 //! the network only decides when the two requests complete.
 
 use raddle_datatypes::Letter;
+use raddle_mpi_table::constants::PROC_NULL;
 use raddle_platform::Path;
 
 use super::{
@@ -44,6 +45,8 @@ enum Payload {
     WithSender,
     /// It matches nothing, and only counts down its two requests. It may have an answer of so many bytes.
     OneSided(Option<u64>),
+    /// It is in no queue, and is discarded once it is off the network.
+    Cancelled,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -232,7 +235,7 @@ impl Traffic {
         let buffer = &self.requests[receive].buffer;
         let fitting = bytes.min(buffer.bytes) as usize;
         match std::mem::replace(&mut message.payload, Payload::None) {
-            Payload::None | Payload::OneSided(_) => {}
+            Payload::None | Payload::OneSided(_) | Payload::Cancelled => {}
             Payload::Inline(packed) => buffer.write(self.host, destination, &packed[..fitting])?,
             Payload::Packed(packed) => {
                 buffer.write(self.host, destination, &packed[..fitting])?;
@@ -370,10 +373,11 @@ impl Traffic {
         if let Some(observer) = self.observer.filter(|_| !message.is_hollow) {
             observer.arrive(number, now);
         }
-        if let Payload::OneSided(answer) = message.payload {
-            self.arrive_one_sided(number, answer);
-        } else if message.receive.is_some() {
-            self.deliver(number);
+        match message.payload {
+            Payload::OneSided(answer) => self.arrive_one_sided(number, answer),
+            Payload::Cancelled => self.discard(number),
+            _ if message.receive.is_some() => self.deliver(number),
+            _ => {}
         }
     }
 
@@ -403,24 +407,17 @@ impl Traffic {
     /// Completes a pending request as cancelled, unless it is matched already.
     pub(crate) fn cancel(&mut self, number: u32) {
         let request = &self.requests[number];
-        let is_cancelled = match request.role {
-            Role::Receive => self.endpoints[request.owner as usize].posted.remove(number),
-            Role::Other => false,
-            Role::Send(_) => {
-                let is_its =
-                    |message: &Message| message.send == Some(number) && message.receive.is_none();
-                let found = self.messages.iter().find(|(_, message)| is_its(message));
-                found.map(|(number, message)| (number, message.destination)).is_some_and(
-                    |(number, destination)| {
-                        let is_unseen =
-                            self.endpoints[destination as usize].unexpected.remove(number);
-                        if is_unseen {
-                            self.abandon(number);
-                        }
-                        is_unseen
-                    },
-                )
+        let is_cancelled = match (request.role, &request.comm) {
+            (Role::Receive, _) => {
+                let posted = &mut self.endpoints[request.owner as usize].posted;
+                posted.remove(|receive| receive == number).is_some()
             }
+            (Role::Send(_), Some(comm)) if request.peer != PROC_NULL => {
+                let receiver = &mut self.endpoints[comm.member(request.peer as u32) as usize];
+                let is_its = |message: u32| self.messages[message].send == Some(number);
+                receiver.unexpected.remove(is_its).map(|message| self.abandon(message)).is_some()
+            }
+            _ => false,
         };
         if is_cancelled {
             self.requests[number].status = Status { is_cancelled, ..Status::EMPTY };
@@ -428,12 +425,20 @@ impl Traffic {
         }
     }
 
-    /// One that is under way must stay until it arrives, and after that nothing looks at it.
     fn abandon(&mut self, number: u32) {
         let message = &mut self.messages[number];
         self.endpoints[message.source as usize].backlog -= message.backlog();
-        (message.send, message.payload) = (None, Payload::None);
+        (message.send, message.payload) = (None, Payload::Cancelled);
         if message.journey != Journey::UnderWay {
+            self.discard(number);
+        }
+    }
+
+    /// An observer hears of a cancellation only when the program does, and until then knows the message
+    /// by its number. So in an observed run that is never used again.
+    #[cold]
+    fn discard(&mut self, number: u32) {
+        if self.observer.is_none() {
             self.messages.remove(number);
         }
     }

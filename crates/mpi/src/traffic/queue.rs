@@ -116,13 +116,12 @@ impl Queue {
         self.find(envelope).map(|position| self.take_at(position))
     }
 
-    /// Returns whether it was there.
-    pub(super) fn remove(&mut self, item: u32) -> bool {
+    /// Takes the first item that `is_sought`, whatever its envelope.
+    pub(super) fn remove(&mut self, is_sought: impl Fn(u32) -> bool) -> Option<u32> {
         self.entries
             .iter()
-            .position(|entry| entry.item == item)
+            .position(|entry| entry.item != GONE && is_sought(entry.item))
             .map(|position| self.take_at(position))
-            .is_some()
     }
 
     #[inline(always)]

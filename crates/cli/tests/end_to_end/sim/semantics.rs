@@ -1,7 +1,7 @@
 //! What MPI's calls do. The programs check themselves, and pass on MPICH too.
 
 use super::{HOSTINGS, MPICC, passes, program, sim};
-use crate::support::{Run, scratch};
+use crate::support::{Run, raddle, scratch};
 
 macro_rules! programs {
     ($($name:ident)*) => {$(
@@ -24,6 +24,17 @@ fn a_deadlock_of_threads_is_found() {
     require!(MPICC);
     let outcome = sim("-n 2", &[&program("threads"), "in vain"]).outcome();
     outcome.says(66, &["deadlock", "rank 0 waits in MPI_Recv for a message from rank 1 (tag 9"]);
+}
+
+#[test]
+fn sends_are_cancelled_until_they_are_matched() {
+    require!(MPICC);
+    passes("-n 3", &[&program("cancelling")]);
+    let mut check = raddle(&["check", "-n", "3", &program("cancelling"), "mistyped"]);
+    let outcome = check.current_dir(&scratch()).outcome();
+    let has_all =
+        ["expects 1 MPI_FLOAT", "3 times"].iter().all(|part| outcome.stderr.contains(part));
+    assert!(outcome.status == 66 && has_all, "{outcome:?}");
 }
 
 #[test]
