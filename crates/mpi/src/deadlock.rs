@@ -139,13 +139,17 @@ fn waits(world: &World) -> Vec<Wait> {
             request.comm.as_ref().expect("it is the program's"),
         );
         wait.requests.push(number);
-        match request.role {
-            Role::Other => comm
+        match (request.role, request.partitions()) {
+            (Role::Other, _) => comm
                 .context
                 .absentee(comm.seat)
                 .into_iter()
                 .for_each(|(_, peer)| wait.add_absentee(peer)),
-            role => wait.add(comm, role, request.peer, request.tag),
+            (Role::Send(_), Some(partitions)) if partitions.missing() > 0 => {
+                wait.items.push(format!("MPI_Pready on {} of its partitions", partitions.missing()))
+            }
+            (role, Some(partitions)) => wait.add(comm, role, request.peer, partitions.tag()),
+            (role, None) => wait.add(comm, role, request.peer, request.tag),
         }
     }
     for context in world

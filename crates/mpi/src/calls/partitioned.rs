@@ -12,7 +12,7 @@ use crate::comm::Lane;
 use crate::errors::Result;
 use crate::observer::Event;
 use crate::rank::Rank;
-use crate::traffic::{Mode, Role, Stage, Status};
+use crate::traffic::{Mode, Request, Role, Stage, Status};
 
 const LANE: u32 = Lane::Partitioned as u32;
 
@@ -47,8 +47,22 @@ impl Partitions {
         }
     }
 
-    pub(super) fn tag(&self) -> i32 {
+    pub(crate) fn tag(&self) -> i32 {
         self.tag
+    }
+
+    /// Of a send that has been started: how many are not ready yet.
+    pub(crate) fn missing(&self) -> usize {
+        self.missing.get()
+    }
+}
+
+impl Request {
+    pub(crate) fn partitions(&self) -> Option<&Rc<Partitions>> {
+        match self.extra.as_ref()?.special.as_ref()? {
+            Special::Partitioned(partitions) => Some(partitions),
+            _ => None,
+        }
     }
 }
 
@@ -96,11 +110,10 @@ impl Rank {
 
     fn partitions(&self, handle: u32, is_receive: bool) -> Result<(u32, Rc<Partitions>)> {
         let number = self.existing_request(handle)?;
-        match self.special(number) {
-            Some(Special::Partitioned(partitions))
-                if (self.traffic().requests[number].role == Role::Receive) == is_receive =>
-            {
-                Ok((number, partitions))
+        let request = &self.traffic().requests[number];
+        match request.partitions() {
+            Some(partitions) if (request.role == Role::Receive) == is_receive => {
+                Ok((number, partitions.clone()))
             }
             _ => Err(error!(ERR_REQUEST, "it is not a partitioned request of that kind")),
         }

@@ -70,6 +70,7 @@ fn a_deadlock_says_who_waits_for_whom() {
     require!(MPICC);
     ends("cycle", 66, &["deadlock", "rank 8 waits in MPI_Recv for a message from rank 0 (tag 7"]);
     ends("large_sends", 66, &["rank 3 waits in MPI_Send for rank 4 to receive"]);
+    ends("unready", 66, &["MPI_Pready on 1 of its partitions", "from rank 0 (tag 77"]);
     ends("finalized", 66, &["from any rank (any tag", "rank 0 waits in MPI_Finalize"]);
 }
 

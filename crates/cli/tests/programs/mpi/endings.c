@@ -34,11 +34,23 @@ static void misbehave(void) {
     }
 }
 
+/* The chain of ranks has an open end, and each forgets its second partition. */
+static void leave_a_partition(void) {
+    int words[2] = {0}, before = rank ? left : MPI_PROC_NULL, after = right ? right : MPI_PROC_NULL;
+    MPI_Request requests[2];
+    MPI_Psend_init(words, 2, 1, MPI_INT, after, 77, WORLD, MPI_INFO_NULL, &requests[0]);
+    MPI_Precv_init(&word, 1, 1, MPI_INT, before, 77, WORLD, MPI_INFO_NULL, &requests[1]);
+    MPI_Startall(2, requests);
+    MPI_Pready(0, requests[0]);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
 int main(int argc, char **argv) {
     CHECK(argc == 2);
     way = argv[1];
     start();
     if (is("cycle")) receive(right, 7);
+    if (is("unready")) leave_a_partition();
     if (is("large_sends")) MPI_Send(calloc(1, 1 << 20), 1 << 20, MPI_BYTE, right, 0, WORLD);
     if (is("finalized") && rank == 1) receive(MPI_ANY_SOURCE, MPI_ANY_TAG);
     for (int found = 0; is("polling") && !found;) MPI_Iprobe(right, 5, WORLD, &found, MPI_STATUS_IGNORE);
