@@ -7,7 +7,7 @@ use raddle_mpi_table::handles::*;
 
 use super::{Comm, Group, Handle, Int, Text};
 use crate::collectives::{Founded, Pattern, Plan};
-use crate::comm::{self, Topology};
+use crate::comm::{self, Context, Topology};
 use crate::errors::Result;
 use crate::rank::Rank;
 
@@ -69,6 +69,25 @@ impl Rank {
             self.adopt(&parent, self.found_among(NO_PARENT, seats, divide, tag).await?, None)?;
         comm.iter().try_for_each(|comm| self.take_hints(comm, info))?;
         self.give_comm(comm, new)
+    }
+
+    /// The first ranks of `parent` take the `places` of a topology, and the others get null.
+    pub(super) async fn give_topology(
+        &self,
+        parent: &Comm,
+        topology: Rc<Topology>,
+        places: u32,
+        new: Handle,
+    ) -> Result {
+        let founded = self.found(parent, (parent.rank < places).then_some(0), 0, false).await?;
+        let is_filled =
+            |(context, _): &(Rc<Context>, _)| context.seats.members.len() == places as usize;
+        ensure!(
+            founded.as_ref().is_none_or(is_filled),
+            ERR_TOPOLOGY,
+            "the ranks gave topologies of different sizes"
+        );
+        self.give_comm(self.adopt(parent, founded, Some(topology))?, new)
     }
 
     pub(super) fn give_comm(&self, comm: Option<Comm>, new: Handle) -> Result {

@@ -116,9 +116,9 @@ pub(crate) async fn graph_create(
 ) -> Result {
     // All ranks give the same graph, so one copy serves.
     let graph = rank.read_graph(&comm, nodes, ends, edges)?;
-    let graph = rank.meet(&comm)?.once(|| Ok(graph))?;
-    let founded = rank.found(&comm, ((comm.rank as i32) < nodes).then_some(0), 0, false).await?;
-    rank.give_comm(rank.adopt(&comm, founded, Some(graph))?, new)
+    let (graph, first_nodes) = &*rank.meet(&comm)?.once(|| Ok((Rc::new(graph), nodes)))?;
+    ensure!(nodes == *first_nodes, ERR_TOPOLOGY, "the ranks gave topologies of different sizes");
+    rank.give_topology(&comm, graph.clone(), nodes as u32, new).await
 }
 
 pub(crate) fn graph_map(
@@ -182,8 +182,7 @@ pub(crate) async fn dist_graph_create_adjacent(
         )?,
         is_weighted: weights.address != UNWEIGHTED || in_weights.address != UNWEIGHTED,
     };
-    let founded = rank.found(&comm, Some(0), 0, false).await?;
-    rank.give_comm(rank.adopt(&comm, founded, Some(Rc::new(topology)))?, new)
+    rank.give_topology(&comm, Rc::new(topology), comm.size, new).await
 }
 
 pub(crate) async fn dist_graph_create(

@@ -44,14 +44,14 @@ fn rank_at<'a>(mut places: impl Iterator<Item = (&'a Dimension, i64)>) -> Option
 }
 
 impl Rank {
-    /// Also says whether this rank is in it.
+    /// With its number of cells.
     fn read_grid(
         &self,
         comm: &Comm,
         dimensions: i32,
         sizes: Int,
         periods: Int,
-    ) -> Result<(Vec<Dimension>, bool)> {
+    ) -> Result<(Vec<Dimension>, u32)> {
         comm.check_intra()?;
         ensure!(dimensions >= 0, ERR_DIMS, "there are {dimensions} dimensions");
         let (sizes, periods) = (
@@ -70,7 +70,7 @@ impl Rank {
             .into_iter()
             .zip(periods)
             .map(|(size, period)| Dimension { size, is_periodic: period != 0 });
-        Ok((grid.collect(), u64::from(comm.rank) < cells))
+        Ok((grid.collect(), cells as u32))
     }
 }
 
@@ -83,9 +83,8 @@ pub(crate) async fn cart_create(
     _: i32,
     new: Handle,
 ) -> Result {
-    let (grid, is_inside) = rank.read_grid(&comm, dimensions, sizes, periods)?;
-    let founded = rank.found(&comm, is_inside.then_some(0), 0, false).await?;
-    rank.give_comm(rank.adopt(&comm, founded, Some(Rc::new(Topology::Grid(grid))))?, new)
+    let (grid, cells) = rank.read_grid(&comm, dimensions, sizes, periods)?;
+    rank.give_topology(&comm, Rc::new(Topology::Grid(grid)), cells, new).await
 }
 
 pub(crate) fn cart_map(
@@ -96,8 +95,8 @@ pub(crate) fn cart_map(
     periods: Int,
     mapped: Int,
 ) -> Result {
-    let (_, is_inside) = rank.read_grid(&comm, dimensions, sizes, periods)?;
-    rank.set(mapped, if is_inside { comm.rank as i32 } else { UNDEFINED })
+    let (_, cells) = rank.read_grid(&comm, dimensions, sizes, periods)?;
+    rank.set(mapped, if comm.rank < cells { comm.rank as i32 } else { UNDEFINED })
 }
 
 pub(crate) async fn cart_sub(rank: &Rank, comm: Comm, kept: Int, new: Handle) -> Result {

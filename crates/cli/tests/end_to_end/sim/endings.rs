@@ -45,6 +45,14 @@ fn a_rank_that_fails_is_named_with_the_cause() {
 }
 
 #[test]
+fn topologies_of_different_sizes_are_refused() {
+    require!(MPICC);
+    for way in ["other_grid", "other_graph"] {
+        ends(way, 1, &["rank 1 failed", "the ranks gave topologies of different sizes"]);
+    }
+}
+
+#[test]
 fn an_abort_ends_a_rank_that_computes_for_ever() {
     require!(MPICC);
     for hosting in HOSTINGS {

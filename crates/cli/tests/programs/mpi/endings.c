@@ -45,12 +45,21 @@ static void leave_a_partition(void) {
     MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
 }
 
+/* Rank 1 counts on more ranks than the others do. */
+static void outgrow_a_topology(void) {
+    int places = rank == 1 ? 4 : 2, from[2];
+    MPI_Comm comm = is("other_grid") ? COMM(MPI_Cart_create, WORLD, 1, &places, INTS(1), 0)
+                                     : COMM(MPI_Graph_create, WORLD, places, INTS(1, 2, 3, 4), INTS(1, 0, 3, 2), 0);
+    if (comm != MPI_COMM_NULL) MPI_Neighbor_allgather(&rank, 1, MPI_INT, from, 1, MPI_INT, comm);
+}
+
 int main(int argc, char **argv) {
     CHECK(argc == 2);
     way = argv[1];
     start();
     if (is("cycle")) receive(right, 7);
     if (is("unready")) leave_a_partition();
+    if (is("other_grid") || is("other_graph")) outgrow_a_topology();
     if (is("large_sends")) MPI_Send(calloc(1, 1 << 20), 1 << 20, MPI_BYTE, right, 0, WORLD);
     if (is("finalized") && rank == 1) receive(MPI_ANY_SOURCE, MPI_ANY_TAG);
     for (int found = 0; is("polling") && !found;) MPI_Iprobe(right, 5, WORLD, &found, MPI_STATUS_IGNORE);
