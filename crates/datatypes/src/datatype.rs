@@ -284,11 +284,13 @@ impl Datatype {
                 return Ok(self.clone());
             };
             let inner = Rc::new(Self::predefined(Predefined::Basic(Element::Byte)));
-            return Self::of(
-                vec![Block { place: 0, count: size_of(element), inner, is_scaled: false }],
-                1,
-                0,
-            );
+            let bytes = Block { place: 0, count: size_of(element), inner, is_scaled: false };
+            let converted = Self::of(vec![bytes], 1, 0)?;
+            // Bounds that were given in bytes stay as they are.
+            return match (self.lower(), self.extent()) == (0, self.size as i64) {
+                true => Ok(converted),
+                false => converted.resized(self.lower(), self.extent()),
+            };
         };
         let convert = |block: &Block| {
             let inner = Rc::new(block.inner.with_sizes(size_of)?);
@@ -362,4 +364,20 @@ fn outermost(
 ) -> Option<Bound> {
     let new = new.map(|bound| Bound { at: bound.at + shift, ..bound });
     so_far.into_iter().chain(new).max_by_key(|bound| (bound.is_marked, bound.at * direction))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_resized_element_keeps_its_bounds_when_its_size_changes() {
+        let long = Datatype::predefined(Predefined::Basic(Element::Long(true)));
+        let shortened = |datatype: &Datatype| {
+            let converted = datatype.with_sizes(&|_| 4).unwrap();
+            (converted.size(), converted.lower(), converted.extent())
+        };
+        assert_eq!(shortened(&long), (4, 0, 4));
+        assert_eq!(shortened(&long.resized(-8, 24).unwrap()), (4, -8, 24));
+    }
 }
