@@ -105,7 +105,7 @@ pub struct Difference {
 }
 
 impl Datatype {
-    /// For the predefined one at this position.
+    /// Has messages call it by the name at this position among the predefined datatypes.
     pub fn named(mut self, position: usize) -> Self {
         if let (Some(letter), Predefined::Basic(_)) = (&mut self.letter, PREDEFINED[position].1) {
             letter.name = position as u8;

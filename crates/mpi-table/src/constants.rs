@@ -191,7 +191,7 @@ limits! {
 }
 
 impl Family {
-    pub const fn is_wide(self) -> bool {
+    pub(crate) const fn is_wide(self) -> bool {
         matches!(self, Self::Displacement | Self::Address | Self::Status | Self::Weights)
     }
 

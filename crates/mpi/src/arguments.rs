@@ -110,7 +110,14 @@ impl<T> Argument for Pointer<T> {
     }
 }
 
-/// A count that is not negative.
+/// A number of items or of requests, whose error has a class of its own.
+#[inline(always)]
+pub(crate) fn count_of(count: i64) -> Result<usize> {
+    ensure!(count >= 0, ERR_COUNT, "the count is {count}");
+    Ok(count as usize)
+}
+
+/// Any other number that must not be negative.
 pub(crate) fn natural(count: impl Into<i64>, what: &str) -> Result<usize> {
     let count = count.into();
     ensure!(count >= 0, ERR_ARG, "{what} is {count}");

@@ -10,6 +10,7 @@ use raddle_mpi_table::handles::DATATYPE_NULL;
 use raddle_rank_link::{BadAddress, Host, Place};
 use rustix::mm::{Advice, madvise};
 
+use crate::arguments::count_of;
 use crate::errors::Result;
 use crate::rank::Rank;
 
@@ -31,7 +32,8 @@ pub(crate) fn reserve(data: &mut Vec<u8>, bytes: usize) -> Result {
     if bytes >= 2 * HUGE_PAGE {
         let start =
             data.as_mut_ptr_range().end.map_addr(|address| address.next_multiple_of(HUGE_PAGE));
-        // SAFETY: it is only a hint, which saves most of the faults.
+        // SAFETY: the range is within the new room, and the advice changes no contents. It saves most
+        // of the faults.
         let _ = unsafe { madvise(start.cast(), bytes - HUGE_PAGE, Advice::LinuxHugepage) };
     }
     Ok(())
@@ -50,15 +52,15 @@ pub struct Buffer {
 impl Buffer {
     #[inline]
     pub(crate) fn new(address: u64, count: i64, datatype: &Rc<Datatype>) -> Result<Self> {
-        ensure!(count >= 0, ERR_COUNT, "the count is {count}");
+        let items = count_of(count)? as u64;
         let (bytes, first) = (
-            datatype.size().saturating_mul(count as u64),
+            datatype.size().saturating_mul(items),
             address.wrapping_add_signed(datatype.data().start),
         );
         ensure!(bytes <= LARGEST, ERR_COUNT, "the buffer has {bytes} bytes");
         ensure!(bytes == 0 || first >= LOWEST_ADDRESS, ERR_BUFFER, "the buffer is a null pointer");
         ensure!(bytes == 0 || address != IN_PLACE, ERR_BUFFER, "MPI_IN_PLACE is not allowed here");
-        let is_scattered = bytes > 0 && !datatype.is_one_run(count as u64);
+        let is_scattered = bytes > 0 && !datatype.is_one_run(items);
         Ok(match datatype.typing() {
             Typing::Uniform(letter) if !is_scattered => Self { letter, ..Self::run(first, bytes) },
             _ => Self {

@@ -33,7 +33,7 @@ pub(crate) struct Context {
     pub(crate) seats: Rc<Group>,
     /// The first seat of an intercommunicator's second group, or 0.
     divide: u32,
-    sides: OnceCell<[Rc<Group>; 2]>,
+    sides: Option<[Rc<Group>; 2]>,
     pub(crate) meetings: RefCell<Meetings>,
 }
 
@@ -45,11 +45,10 @@ impl World {
 
     pub(crate) fn new_context(&self, seats: Rc<Group>, divide: u32) -> Rc<Context> {
         let number = self.new_number();
-        let sides = OnceCell::new();
-        if divide > 0 {
+        let sides = (divide > 0).then(|| {
             let (first, second) = seats.members.split_at(divide as usize);
-            sides.get_or_init(|| [first, second].map(|members| self.group_of(members)));
-        }
+            [first, second].map(|members| self.group_of(members))
+        });
         let meetings = RefCell::new(Meetings::new(seats.members.len()));
         let (context, mut all) = (
             Rc::new(Context { number, seats, divide, sides, meetings }),
@@ -161,13 +160,13 @@ impl Comm {
     }
 
     pub(crate) fn group(&self) -> Rc<Group> {
-        self.context.sides.get().map_or(&self.context.seats, |sides| &sides[self.side()]).clone()
+        self.context.sides.as_ref().map_or(&self.context.seats, |sides| &sides[self.side()]).clone()
     }
 
     pub(crate) fn peer_group(&self) -> Rc<Group> {
         self.context
             .sides
-            .get()
+            .as_ref()
             .map_or(&self.context.seats, |sides| &sides[1 - self.side()])
             .clone()
     }

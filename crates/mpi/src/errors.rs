@@ -30,7 +30,7 @@ macro_rules! ensure {
     };
 }
 
-/// The status of a run that one would end.
+/// The status of a process that `SIGSEGV` ends.
 const SEGMENTATION_FAULT: i32 = 139;
 
 pub(crate) type Result<T = ()> = std::result::Result<T, Error>;
@@ -58,23 +58,15 @@ enum Gravity {
 impl Error {
     #[cold]
     pub(crate) fn new(code: i32, cause: std::fmt::Arguments) -> Self {
-        Self(Box::new(Details {
-            code,
-            cause: cause.to_string(),
-            comm: None,
-            gravity: Gravity::Ordinary,
-            blame: Blame::Call,
-        }))
+        Self::of(Gravity::Ordinary, code, cause.to_string())
+    }
+
+    fn of(gravity: Gravity, code: i32, cause: String) -> Self {
+        Self(Box::new(Details { code, cause, comm: None, gravity, blame: Blame::Call }))
     }
 
     pub(crate) fn ending(status: i32, cause: String) -> Self {
-        Self(Box::new(Details {
-            code: status,
-            cause,
-            comm: None,
-            gravity: Gravity::Ending(status),
-            blame: Blame::Nobody,
-        }))
+        Self::of(Gravity::Ending(status), status, cause).blaming(Blame::Nobody)
     }
 
     /// Whether a handler may let the run go on.
@@ -105,13 +97,7 @@ impl Error {
 impl From<BadAddress> for Error {
     #[cold]
     fn from(bad: BadAddress) -> Self {
-        Self(Box::new(Details {
-            code: ERR_BUFFER,
-            cause: String::new(),
-            comm: None,
-            gravity: Gravity::BadAddress(bad),
-            blame: Blame::Call,
-        }))
+        Self::of(Gravity::BadAddress(bad), ERR_BUFFER, String::new())
     }
 }
 

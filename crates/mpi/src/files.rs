@@ -10,7 +10,6 @@ use std::rc::Rc;
 use std::{fs, io};
 
 use raddle_datatypes::Datatype;
-use raddle_mpi_table::classes::ERR_FILE;
 use raddle_mpi_table::classes::*;
 use raddle_mpi_table::handles::{ERRORS_RETURN, FILE_NULL, Object};
 

@@ -98,7 +98,7 @@ pub enum Event<'a> {
     Seen {
         request: u32,
     },
-    /// One of these three ends each operation that has a request.
+    /// This, `Received` or `Cancelled` ends each operation that has a request.
     Finished {
         request: u32,
     },

@@ -100,11 +100,12 @@ pub(crate) struct Rank {
     pub(crate) abi: Cell<Abi>,
     /// Whether the call is in the form for large counts.
     pub(crate) is_large: Cell<bool>,
-    /// Whether its replies go through the switchboard, and under which ticket.
+    /// Whether its replies go through the switchboard.
     pub(crate) is_switched: Cell<bool>,
     pub(crate) has_due: Cell<bool>,
     /// Of the call, if there is an observer.
     pub(crate) return_address: Cell<u64>,
+    /// Under which the switchboard keeps its replies.
     pub(crate) ticket: u64,
     /// The callbacks that the call must end with.
     pub(crate) due: RefCell<Vec<Due>>,
@@ -115,6 +116,7 @@ pub(crate) struct Rank {
     compute: Cell<f64>,
     pub(crate) end: Cell<f64>,
     objects: OnceCell<Box<RefCell<Objects>>>,
+    /// Open MPI's predefined handles, which are addresses in this rank.
     pub(crate) variables: OnceCell<Box<Dictionary>>,
 }
 

@@ -6,7 +6,6 @@ use std::rc::Rc;
 use raddle_datatypes::Datatype;
 use raddle_mpi_table::classes::ERR_TYPE;
 use raddle_mpi_table::datatypes::{PREDEFINED, slot};
-
 use raddle_mpi_table::handles::DATATYPE_NULL;
 
 use crate::arguments::Argument;

@@ -14,7 +14,7 @@ use raddle_mpi_table::handles::WIN_NULL;
 use raddle_rank_link::SharedMemory;
 use rustc_hash::FxHashMap;
 
-use crate::arguments::Argument;
+use crate::arguments::{Argument, count_of};
 use crate::buffer::Buffer;
 use crate::comm::Comm;
 use crate::errors::Result;
@@ -127,7 +127,7 @@ impl Window {
         count: i64,
         datatype: u32,
     ) -> Result<Buffer> {
-        ensure!(count >= 0, ERR_COUNT, "the count is {count}");
+        count_of(count)?;
         let (datatype, member) =
             (rank.committed(datatype)?, &self.shared.members.borrow()[target as usize]);
         let is_dynamic = self.flavor == WIN_FLAVOR_DYNAMIC;

@@ -95,13 +95,13 @@ fn among_all(
 
 fn among_neighbours(
     rank: &Rank,
-    _: Pattern,
+    pattern: Pattern,
     sent: Side,
     received: Side,
     comm: Comm,
 ) -> Result<Plan> {
     let [sources, destinations] = comm.neighbours()?.map(|peers| peers.len() as u32);
-    let mut plan = Plan::new(rank, Neighbours, comm);
+    let mut plan = Plan::new(rank, pattern, comm);
     plan.sent = Some(sent.1.at(rank, destinations, sent.0)?);
     plan.received = Some(received.1.at(rank, sources, received.0)?);
     Ok(plan)

@@ -1,11 +1,12 @@
 //! Waiting for requests, and testing them.
 
 use raddle_mpi_table::Function;
+use raddle_mpi_table::classes::ERR_IN_STATUS;
 use raddle_mpi_table::constants::{PROC_NULL, UNDEFINED};
 use raddle_mpi_table::handles::REQUEST_NULL;
 
 use super::{Handle, Int, Special, StatusPointer};
-use crate::arguments::natural;
+use crate::arguments::count_of;
 use crate::errors::Result;
 use crate::handles::Kind;
 use crate::observer::{Blame, Event};
@@ -65,8 +66,7 @@ impl Rank {
     }
 
     fn list(&self, count: i32, pointer: Handle) -> Result<List> {
-        ensure!(count >= 0, ERR_COUNT, "the count is {count}");
-        let handles = self.get_all(pointer, natural(count, "the count")?)?;
+        let handles = self.get_all(pointer, count_of(count.into())?)?;
         handles
             .iter()
             .filter(|&&handle| handle != REQUEST_NULL)
@@ -201,7 +201,7 @@ impl Rank {
             self.set_status_error(self.nth(statuses, *index), error.0.code)
         })?;
         let Some((_, mut first)) = errors.into_iter().next() else { return Ok(()) };
-        first.0.code = raddle_mpi_table::classes::ERR_IN_STATUS;
+        first.0.code = ERR_IN_STATUS;
         Err(first)
     }
 

@@ -1,6 +1,5 @@
 //! Making derived datatypes.
 
-use raddle_mpi_table::handles::Object;
 use std::cell::Cell;
 use std::rc::Rc;
 
@@ -8,10 +7,10 @@ use raddle_datatypes::{Axis, Block, DEEPEST, Datatype, Distribution, TooLarge, a
 use raddle_mpi_table::Meaning;
 use raddle_mpi_table::constants::*;
 use raddle_mpi_table::datatypes::named;
-use raddle_mpi_table::handles::DATATYPE_NULL;
+use raddle_mpi_table::handles::{DATATYPE_NULL, Object};
 
 use super::{Handle, Int, Long};
-use crate::arguments::{Argument, natural};
+use crate::arguments::{Argument, count_of, natural};
 use crate::errors::{Error, Result};
 use crate::rank::Rank;
 use crate::types::{Derived, Recipe, Type};
@@ -106,11 +105,6 @@ impl Rank {
         objects.kinds.insert(key, handle);
         self.set(new, handle)
     }
-}
-
-fn count_of(count: i64) -> Result<usize> {
-    ensure!(count >= 0, ERR_COUNT, "the count is {count}");
-    Ok(count as usize)
 }
 
 fn block(place: i64, length: i64, old: &Type) -> Result<Block> {

@@ -2,8 +2,7 @@
 
 use raddle_mpi_table::constants::*;
 use raddle_mpi_table::datatypes::{PREDEFINED, Predefined, named};
-use raddle_mpi_table::handles::DATATYPE_NULL;
-use raddle_mpi_table::handles::Object;
+use raddle_mpi_table::handles::{DATATYPE_NULL, Object};
 
 use super::{Handle, Int, Long};
 use crate::arguments::Argument;

@@ -62,11 +62,14 @@ impl Window {
         target.map(|target| self.comm.member(target))
     }
 
+    fn ranks(&self, target: Option<u32>) -> Range<u32> {
+        target.map_or(0..self.comm.size, |target| target..target + 1)
+    }
+
     async fn flush_locked(&self, rank: &Rank, target: Option<u32>) -> Result {
         let is_local =
             matches!(rank.called(), Function::Win_flush_local | Function::Win_flush_local_all);
-        self.settle(rank, target.map_or(0..self.comm.size, |target| target..target + 1), !is_local)
-            .await?;
+        self.settle(rank, self.ranks(target), !is_local).await?;
         self.tell(rank, || WindowStep::Flushed { target: self.member(target), is_local });
         Ok(())
     }
@@ -138,8 +141,7 @@ impl Window {
     async fn unlock(&self, rank: &Rank, target: Option<u32>, was_taken: Option<bool>) -> Result {
         let was_taken =
             was_taken.ok_or_else(|| error!(ERR_RMA_SYNC, "the window is not locked that way"))?;
-        self.settle(rank, target.map_or(0..self.comm.size, |target| target..target + 1), true)
-            .await?;
+        self.settle(rank, self.ranks(target), true).await?;
         self.tell(rank, || WindowStep::Unlocked { target: self.member(target) });
         if was_taken {
             self.shared.locks.borrow_mut().release(rank, target);

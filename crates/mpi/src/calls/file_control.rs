@@ -110,6 +110,11 @@ impl files::File {
         Ok(())
     }
 
+    fn check_writable(&self) -> Result {
+        ensure!(self.access & MODE_RDONLY == 0, ERR_ACCESS, "the file is open only for reading");
+        Ok(())
+    }
+
     fn seek(&self, position: &Cell<u64>, offset: i64, whence: i32) -> Result {
         self.check_random_access()?;
         let from = match whence {
@@ -190,14 +195,14 @@ pub(crate) fn file_delete(rank: &Rank, name: Text, _: u32) -> Result {
 }
 
 pub(crate) async fn file_sync(rank: &Rank, file: File) -> Result {
-    ensure!(file.access & MODE_RDONLY == 0, ERR_ACCESS, "the file is open only for reading");
+    file.check_writable()?;
     rank.together(&file.comm, || Ok(file.opened.file.sync_data()?)).await.map(drop)
 }
 
 /// `MPI_File_preallocate` never shortens the file.
 pub(crate) async fn file_set_size(rank: &Rank, file: File, size: i64) -> Result {
     file.check_random_access()?;
-    ensure!(file.access & MODE_RDONLY == 0, ERR_ACCESS, "the file is open only for reading");
+    file.check_writable()?;
     let (size, opened) = (natural(size, "the size")? as u64, &file.opened.file);
     let least = || {
         Ok::<_, Error>(if rank.called() == Function::File_preallocate {

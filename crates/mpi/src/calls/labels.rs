@@ -29,7 +29,7 @@ impl Rank {
                 (WIN_MODEL, named(Family::Model, WIN_UNIFIED)),
             ],
             (_, Object::Comm) => vec![
-                // `add_error_code` counts on this being first.
+                // `publish_last_code` counts on this being first.
                 (LASTUSEDCODE, self.objects().user_errors.last_code() as u64),
                 (TAG_UB, i32::MAX as u64),
                 (HOST, named(Family::Rank, PROC_NULL)),

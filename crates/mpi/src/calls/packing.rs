@@ -1,7 +1,7 @@
 //! Packing, in the machine's own form and in `external32`.
 
 use super::{Comm, Long, Representation, Text, or_undefined};
-use crate::arguments::natural;
+use crate::arguments::{count_of, natural};
 use crate::buffer::Buffer;
 use crate::errors::Result;
 use crate::rank::Rank;
@@ -27,8 +27,7 @@ impl Rank {
             ERR_UNSUPPORTED_DATAREP,
             "it must be external32"
         );
-        ensure!(count >= 0, ERR_COUNT, "the count is {count}");
-        Ok(datatype.layout.external_size().saturating_mul(count as u64))
+        Ok(datatype.layout.external_size().saturating_mul(count_of(count)? as u64))
     }
 }
 
@@ -71,8 +70,7 @@ pub(crate) fn unpack(
 }
 
 pub(crate) fn pack_size(rank: &Rank, count: i64, datatype: Type, _: Comm, size: Long) -> Result {
-    ensure!(count >= 0, ERR_COUNT, "the count is {count}");
-    rank.set(size, or_undefined(datatype.layout.size().checked_mul(count as u64)))
+    rank.set(size, or_undefined(datatype.layout.size().checked_mul(count_of(count)? as u64)))
 }
 
 pub(crate) fn pack_external(

@@ -1,7 +1,7 @@
 //! The algorithms of the collectives, by name.
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Collective {
+pub(super) enum Collective {
     Barrier,
     Bcast,
     Gather,

@@ -6,7 +6,7 @@ use raddle_datatypes::{Datatype, Typing};
 use raddle_mpi_table::constants::IN_PLACE;
 
 use super::{Meeting, Part};
-use crate::arguments::Pointer;
+use crate::arguments::{Pointer, count_of};
 use crate::buffer::Buffer;
 use crate::errors::Result;
 use crate::rank::Rank;
@@ -148,7 +148,7 @@ impl Rank {
         count: i64,
         datatype: u32,
     ) -> Result<Blocks> {
-        ensure!(count >= 0, ERR_COUNT, "the count is {count}");
+        count_of(count)?;
         let datatype = self.committed(datatype)?;
         let whole = Buffer::new(address, count.saturating_mul(peers.into()), &datatype)?;
         Ok(Blocks::Even { address, count, datatype, whole })

@@ -19,7 +19,6 @@ mod steps;
 mod timing;
 
 pub use self::algorithms::Algorithms;
-pub(crate) use self::algorithms::Collective;
 pub(crate) use self::blocks::Blocks;
 pub(crate) use self::founding::{Appointment, Founded};
 pub(crate) use self::meeting::{Meeting, Part};

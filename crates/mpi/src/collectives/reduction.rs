@@ -7,7 +7,7 @@ use raddle_mpi_table::handles::{MAX, Object};
 
 use super::agreement::Identity;
 use super::{Meeting, Part};
-use crate::arguments::Pointer;
+use crate::arguments::{Pointer, count_of};
 use crate::buffer::{Buffer, reserve};
 use crate::comm::Comm;
 use crate::errors::{Convention, Result};
@@ -64,7 +64,7 @@ impl Rank {
 
 impl Reduction {
     pub(crate) fn new(rank: &Rank, count: i64, handle: u32, op: u32) -> Result<Self> {
-        ensure!(count >= 0, ERR_COUNT, "the count is {count}");
+        count_of(count)?;
         let datatype = rank.committed(handle)?;
         let rule = match rank.kernel(op, &datatype) {
             Some(kernel) => Rule::Predefined(kernel?),

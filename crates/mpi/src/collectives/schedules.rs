@@ -4,8 +4,9 @@
 use std::iter::{empty, once};
 use std::ops::Range;
 
+use super::Steps;
 use super::algorithms::Algorithm::{self, *};
-use super::{Collective, Steps};
+use super::algorithms::Collective;
 use crate::errors::Result;
 
 const BCAST_SHORT: u64 = 12_288;
