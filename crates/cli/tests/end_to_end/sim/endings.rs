@@ -45,6 +45,14 @@ fn a_rank_that_fails_is_named_with_the_cause() {
 }
 
 #[test]
+fn topologies_of_different_sizes_are_refused() {
+    require!(MPICC);
+    for way in ["other_grid", "other_graph"] {
+        ends(way, 1, &["rank 1 failed", "the ranks gave topologies of different sizes"]);
+    }
+}
+
+#[test]
 fn an_abort_ends_a_rank_that_computes_for_ever() {
     require!(MPICC);
     for hosting in HOSTINGS {
@@ -70,6 +78,7 @@ fn a_deadlock_says_who_waits_for_whom() {
     require!(MPICC);
     ends("cycle", 66, &["deadlock", "rank 8 waits in MPI_Recv for a message from rank 0 (tag 7"]);
     ends("large_sends", 66, &["rank 3 waits in MPI_Send for rank 4 to receive"]);
+    ends("unready", 66, &["MPI_Pready on 1 of its partitions", "from rank 0 (tag 77"]);
     ends("finalized", 66, &["from any rank (any tag", "rank 0 waits in MPI_Finalize"]);
 }
 
