@@ -102,6 +102,47 @@ const WAITS: [Wait; 3] = [Wait::Taskwait, Wait::Taskgroup, Wait::Barrier];
 const ACCESSES: [Access; 5] =
     [Access::In, Access::Out, Access::InOutSet, Access::MutexInOutSet, Access::Everything];
 
+/// The time of a stream's latest `Create` or `Begin`, and the task of its latest `Begin`. The next
+/// takes one word instead of two if it is near them, which saves the kernel two fifths of its pages.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Latest {
+    time: u64,
+    task: u64,
+}
+
+/// Such a word has a number of this many bits, and above it the time since the latest.
+const NEAR_BITS: u32 = 24;
+/// The number for the latest task itself, so that earlier ones have numbers too.
+const MIDDLE: u64 = 1 << (NEAR_BITS - 1);
+/// The detail of a near `Begin`. Lower ones are a `Create`'s.
+const NEAR_BEGIN: u8 = 4;
+
+impl Latest {
+    /// The value of a near event's word, if it has one.
+    #[inline(always)]
+    fn near(&mut self, time: u64, number: u64) -> Option<u64> {
+        let since = time.wrapping_sub(std::mem::replace(&mut self.time, time));
+        (since >> 32 | number >> NEAR_BITS == 0).then_some(since << NEAR_BITS | number)
+    }
+
+    #[inline(always)]
+    fn create(&mut self, time: u64, site: u64, detail: usize) -> Event {
+        self.time = time;
+        Event::Create {
+            time,
+            site: site as u32,
+            is_undeferred: detail & 1 != 0,
+            is_taskwait: detail & 2 != 0,
+        }
+    }
+
+    #[inline(always)]
+    fn begin(&mut self, time: u64, task: u64) -> Option<Event> {
+        *self = Self { time, task };
+        Some(Event::Begin { time, task: Id::of_word(task)? })
+    }
+}
+
 impl Event {
     #[inline]
     pub fn time(&self) -> Option<u64> {
@@ -122,7 +163,7 @@ impl Event {
     }
 
     #[inline(always)]
-    pub(crate) fn encode(&self, mut put: impl FnMut(u64)) {
+    pub(crate) fn encode(&self, latest: &mut Latest, mut put: impl FnMut(u64)) {
         let mut words = |kind: u64, detail: u8, value: u64, more: &[u64]| {
             put(value << 8 | u64::from(detail) << 4 | kind);
             more.iter().for_each(|&word| put(word));
@@ -141,17 +182,22 @@ impl Event {
                 );
             }
             Self::Create { time, site, is_undeferred, is_taskwait } => {
-                words(
-                    1,
-                    u8::from(is_undeferred) | u8::from(is_taskwait) << 1,
-                    time,
-                    &[site.into()],
-                );
+                let detail = u8::from(is_undeferred) | u8::from(is_taskwait) << 1;
+                match latest.near(time, site.into()) {
+                    Some(value) => words(15, detail, value, &[]),
+                    None => words(1, detail, time, &[site.into()]),
+                }
             }
             Self::Depend(Dependence { address, access }) => {
                 words(2, access as u8, 0, &[address as u64])
             }
-            Self::Begin { time, task } => words(3, 0, time, &[task.to_word()]),
+            Self::Begin { time, task } => {
+                let earlier = std::mem::replace(&mut latest.task, task.to_word());
+                match latest.near(time, task.to_word().wrapping_sub(earlier).wrapping_add(MIDDLE)) {
+                    Some(value) => words(15, NEAR_BEGIN, value, &[]),
+                    None => words(3, 0, time, &[task.to_word()]),
+                }
+            }
             Self::End { time, awaits_event } => words(4, awaits_event.into(), time, &[]),
             Self::Satisfied { time } => words(5, 0, time, &[]),
             Self::Fulfill { time, task } => words(6, 0, time, &[task.to_word()]),
@@ -170,7 +216,10 @@ impl Event {
 
     /// `None` at the end, or at words that are no event.
     #[inline(always)]
-    pub(crate) fn decode(mut next: impl FnMut() -> Option<u64>) -> Option<Self> {
+    pub(crate) fn decode(
+        latest: &mut Latest,
+        mut next: impl FnMut() -> Option<u64>,
+    ) -> Option<Self> {
         let first = next()?;
         let (time, detail) = (first >> 8, first as usize >> 4 & 0xf);
         Some(match first & 0xf {
@@ -182,17 +231,12 @@ impl Event {
                 bytes.truncate(time as usize);
                 Self::Site { path: OsString::from_vec(bytes).into(), address }
             }
-            1 => Self::Create {
-                time,
-                site: next()? as u32,
-                is_undeferred: detail & 1 != 0,
-                is_taskwait: detail & 2 != 0,
-            },
+            1 => latest.create(time, next()?, detail),
             2 => Self::Depend(Dependence {
                 address: next()? as usize,
                 access: *ACCESSES.get(detail)?,
             }),
-            3 => Self::Begin { time, task: Id::of_word(next()?)? },
+            3 => latest.begin(time, next()?)?,
             4 => Self::End { time, awaits_event: detail != 0 },
             5 => Self::Satisfied { time },
             6 => Self::Fulfill { time, task: Id::of_word(next()?)? },
@@ -209,7 +253,16 @@ impl Event {
             },
             13 => Self::ImplicitEnd { time },
             14 => Self::Stall { ticks: time },
-            _ => return None,
+            _ => {
+                let (since, number) = (time >> NEAR_BITS, time % (1 << NEAR_BITS));
+                let time = latest.time.wrapping_add(since);
+                match detail == usize::from(NEAR_BEGIN) {
+                    true => {
+                        latest.begin(time, latest.task.wrapping_add(number).wrapping_sub(MIDDLE))?
+                    }
+                    false => latest.create(time, number, detail),
+                }
+            }
         })
     }
 }

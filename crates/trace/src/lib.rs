@@ -39,11 +39,13 @@ fn events_come_back_as_written_without_a_flush() {
     let folder = tempfile::tempdir().unwrap();
     let mut writer = Writer::create(folder.path(), (7, 99), 0).unwrap();
     let event = |number: u32| {
-        let (time, id) = (u64::from(number) << 20, Id { thread: number % 5, number });
+        // Most are near the one before. Some are much later or earlier, or of another thread.
+        let time = (u64::from(number) << 20) + (u64::from(number.is_multiple_of(7)) << 40);
+        let id = Id { thread: number / 100 % 3, number: number ^ 0xff };
         match number % 5 {
             0 => Event::Create {
                 time,
-                site: number,
+                site: number << (number % 16),
                 is_undeferred: number.is_multiple_of(2),
                 is_taskwait: false,
             },

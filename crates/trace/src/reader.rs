@@ -7,6 +7,7 @@ use std::path::Path;
 
 use memmap2::Mmap;
 
+use crate::event::Latest;
 use crate::{Event, HEAD_WORDS, IS_CUT_SHORT, WINDOW_WORDS};
 
 pub struct Process {
@@ -29,6 +30,7 @@ pub struct Stream {
 pub struct Events<'a> {
     words: &'a [[u8; 8]],
     later_words: &'a [[u8; 8]],
+    latest: Latest,
 }
 
 impl Stream {
@@ -48,7 +50,11 @@ impl Stream {
     pub fn events(&self) -> Events<'_> {
         let appended =
             self.file.as_ref().map_or(&[][..], |file| &file[8 * HEAD_WORDS..][..8 * self.appended]);
-        Events { words: appended.as_chunks().0, later_words: self.window.as_chunks().0 }
+        Events {
+            words: appended.as_chunks().0,
+            later_words: self.window.as_chunks().0,
+            latest: Latest::default(),
+        }
     }
 
     pub fn bytes(&self) -> u64 {
@@ -66,7 +72,7 @@ impl Iterator for Events<'_> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Event> {
-        Event::decode(|| {
+        Event::decode(&mut self.latest, || {
             if self.words.is_empty() {
                 self.words = std::mem::take(&mut self.later_words);
             }

@@ -7,12 +7,14 @@ use std::sync::atomic::{Ordering, compiler_fence};
 
 use memmap2::MmapMut;
 
+use crate::event::Latest;
 use crate::{Event, HEAD_WORDS, IS_CUT_SHORT, WINDOW_WORDS, check_file_size, ticks};
 
 pub struct Writer {
     path: PathBuf,
     head: MmapMut,
     words: u64,
+    latest: Latest,
     /// The ticks that the latest appends took.
     stall: u64,
     is_cut_short: bool,
@@ -28,7 +30,7 @@ impl Writer {
         file.write_all(&vec![0; 8 * HEAD_WORDS])?;
         // SAFETY: the file is this thread's own.
         let head = unsafe { MmapMut::map_mut(&file) }?;
-        Ok(Self { path, head, words: 0, stall: 0, is_cut_short: false })
+        Ok(Self { path, head, words: 0, latest: Latest::default(), stall: 0, is_cut_short: false })
     }
 
     #[inline(always)]
@@ -36,7 +38,9 @@ impl Writer {
         if self.is_cut_short {
             return;
         }
-        event.encode(|word| self.put(word));
+        let mut latest = self.latest;
+        event.encode(&mut latest, |word| self.put(word));
+        self.latest = latest;
         if self.stall == 0 {
             self.publish(self.words);
         } else {

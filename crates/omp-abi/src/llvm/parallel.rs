@@ -94,7 +94,13 @@ unsafe extern "C" fn fork_call(arguments: &Arguments) {
 
 unsafe extern "C" fn fork_teams(arguments: &Arguments) {
     // SAFETY: the compiler outlined the body to run once for each team.
-    unsafe { with_job(arguments, |job| run_league(Thread::current().next_league.take(), &job)) }
+    unsafe {
+        with_job(arguments, |job| {
+            let thread = Thread::current();
+            thread.vouch_for(job.words[0]);
+            run_league(thread.next_league.take(), &job)
+        })
+    }
 }
 
 #[unsafe(no_mangle)]
