@@ -7,10 +7,9 @@
 mod stubs;
 mod timing;
 
-use std::collections::BTreeSet;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use raddle_binaries::{LoadedObject, for_each_loaded_object};
+use raddle_binaries::{LoadedObject, for_each_loaded_object, load_count};
 use raddle_mpi_table::{Abi, Function};
 pub(crate) use timing::Requests;
 use timing::{Library, Wrapped};
@@ -90,23 +89,28 @@ fn wrapper(symbol: &str, importer: &LoadedObject, present: usize) -> Option<usiz
 }
 
 /// Every object that is loaded must be relocated.
+///
+/// An address does not tell a new object, which may lie where an unloaded one did. The loader lists the newest last,
+/// so there are at most as many new ones at the end as there have been loads. Wrapping one again changes nothing.
 pub(crate) fn wrap_new_objects() {
-    static SEEN: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
+    static LOADS: Mutex<Option<u64>> = Mutex::new(None);
     if LIBRARY.get().or_else(find_library).is_none() {
         return;
     }
-    let mut seen = SEEN.lock().unwrap_or_else(PoisonError::into_inner);
-    let earlier = std::mem::take(&mut *seen);
+    let mut earlier = LOADS.lock().unwrap_or_else(PoisonError::into_inner);
+    let (loads, mut left) = (load_count(), 0u64);
+    let most_new = earlier.replace(loads).map_or(u64::MAX, |earlier| loads - earlier);
+    for_each_loaded_object(|_| left += 1);
     for_each_loaded_object(|object| {
-        let start = object.range().start;
         let is_of_mpi = || {
             ["PMPI_Init", "pmpi_init_", "pmpi_init_f08_"]
                 .iter()
                 .any(|name| object.address_of(name).is_some())
         };
-        if seen.insert(start) && !earlier.contains(&start) && !is_of_mpi() {
+        if left <= most_new && !is_of_mpi() {
             // SAFETY: the object is relocated, and a wrapper passes on all arguments and the result.
             unsafe { object.redirect(|symbol, present| wrapper(symbol, &object, present)) };
         }
+        left = left.saturating_sub(1);
     });
 }

@@ -97,6 +97,18 @@ fn so_are_those_of_an_mpi_that_is_loaded_late() {
 }
 
 #[test]
+fn so_are_those_of_a_library_that_is_loaded_again() {
+    let (compiler, launcher) = MPIS[0];
+    require!(launcher);
+    let library =
+        compile(compiler, "profile/reloading.c", &["-g", "-DLIBRARY", "-shared", "-fPIC"]);
+    let program = compile(compiler, "profile/reloading.c", &["-g"]);
+    let (_, result) = launched(launcher, &[], &[&program, &library]);
+    let calls = &result["profile"]["calls"];
+    assert!(calls[0]["function"] == "MPI_Barrier" && calls[0]["calls"] == 10, "{calls}");
+}
+
+#[test]
 fn a_launcher_can_be_the_program() {
     require!(MPIS[0].1);
     let (_, result) = profiled(&[], &[MPIS[0].1, "-n", "2", &ranks(MPIS[0].0), "late_sender"]);
