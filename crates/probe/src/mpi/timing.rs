@@ -171,6 +171,9 @@ impl Wrapped {
     }
 
     /// Fortran 2008 may leave out the place for the result.
+    ///
+    /// # Safety
+    /// The call must have returned from these arguments.
     unsafe fn has_succeeded(&self, arguments: &Arguments, result: Word) -> bool {
         let (is_init, count) = (
             matches!(self.function, Function::Init | Function::Init_thread),
@@ -201,6 +204,9 @@ static NANOSECONDS_A_TICK: LazyLock<u64> = LazyLock::new(|| {
 type Target = unsafe extern "C" fn(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word) -> Word;
 
 /// It passes on more words than any function has. The rest are of its caller's frame, and nobody looks at them.
+///
+/// # Safety
+/// Only a stub may come here, from a call of the function that it stands for.
 #[rustfmt::skip]
 #[allow(clippy::too_many_arguments, reason = "they are MPI's")]
 pub(super) unsafe extern "C" fn timed(
@@ -218,6 +224,8 @@ pub(super) unsafe extern "C" fn timed(
     }
 }
 
+/// # Safety
+/// `call` must call the wrapped function with `arguments`.
 #[inline(always)]
 unsafe fn time(
     wrapped: &Wrapped,
