@@ -107,10 +107,16 @@ impl Timeline {
     /// The slices and messages that a saved result has at most. `--perfetto` takes more.
     pub const MOST_SAVED: usize = 20_000;
 
-    /// Keeps the first `most` slices, and the messages that began by then.
+    /// Ends it where it would have more than `most` slices, or more than `most` messages. Both lists must be in the
+    /// order of their starts.
     pub fn keep_start(&mut self, most: usize) {
-        if let Some(end) = self.slices.get(most).map(|slice| slice.start_s) {
+        let first_left_out = [
+            self.slices.get(most).map(|slice| slice.start_s),
+            self.messages.get(most).map(|message| message.start_s),
+        ];
+        if let Some(end) = first_left_out.into_iter().flatten().reduce(f64::min) {
             self.slices.truncate(most);
+            self.slices.retain(|slice| slice.start_s <= end);
             self.messages.truncate(most);
             self.messages.retain(|message| message.start_s < end);
             self.note = Some(format!("the timeline ends at {end:.6} s"));
@@ -139,4 +145,17 @@ impl Timeline {
             .all(|slice| is_lane(slice.lane) && (slice.activity as usize) < self.activities.len())
             && self.messages.iter().all(|message| is_lane(message.from.max(message.to)))
     }
+}
+
+#[test]
+fn too_many_messages_end_a_timeline_of_few_slices() {
+    let message = |start_s| Message { from: 0, to: 0, bytes: 1, start_s, end_s: 9.0 };
+    let mut timeline = Timeline {
+        slices: [0.0, 5.0].map(|start| Slice::new(0, 0, start, 9.0)).into(),
+        messages: [1.0, 2.0, 3.0, 4.0].map(message).into(),
+        ..Timeline::default()
+    };
+    timeline.keep_start(2);
+    assert_eq!((timeline.slices.len(), timeline.messages.len()), (1, 2));
+    assert_eq!(timeline.note.unwrap(), "the timeline ends at 3.000000 s");
 }
