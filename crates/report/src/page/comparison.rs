@@ -16,17 +16,30 @@ fn change(before: &Cell, after: &Cell) -> Cell {
     }
 }
 
+/// The column that has the heading of one of `model`'s, as two runs need not have the same ones.
+fn same_column(table: &Table, model: &Table, column: usize) -> Option<usize> {
+    let heading = model.headings.get(column);
+    if table.headings.get(column) == heading {
+        return Some(column);
+    }
+    table.headings.iter().position(|other| Some(other) == heading)
+}
+
 /// Rows are matched by their names, and namesakes by their order.
 fn table(names: [&str; 2], pair: [Option<&Table>; 2]) -> Option<Table> {
     let model = pair[0].or(pair[1])?;
-    let is_measure = |table: &Table, column| table.sample(column).is_some();
+    let is_measure = |table: &Table, column| {
+        same_column(table, model, column).and_then(|own| table.sample(own)).is_some()
+    };
     let column = (1..model.width())
         .find(|&column| pair.iter().flatten().any(|table| is_measure(table, column)))?;
     let (mut rows, mut positions) = (Vec::<Vec<Cell>>::new(), HashMap::new());
     for (side, table) in pair.into_iter().enumerate() {
         let mut namesakes = HashMap::<String, u32>::new();
-        for row in table.iter().flat_map(|table| &table.rows) {
-            let Some(cell) = row.get(column).filter(|cell| cell.value().is_some()) else {
+        let Some(table) = table else { continue };
+        let Some(own) = same_column(table, model, column) else { continue };
+        for row in &table.rows {
+            let Some(cell) = row.get(own).filter(|cell| cell.value().is_some()) else {
                 continue;
             };
             let nth = namesakes.entry(row[0].shown()).and_modify(|nth| *nth += 1).or_default();
@@ -114,4 +127,20 @@ impl Page {
         both.findings("Findings", findings);
         both
     }
+}
+
+#[test]
+fn only_columns_of_one_heading_are_compared() {
+    let with = |headings: &[&str], shares: &[f64]| {
+        let row = ["2 x 1".into()].into_iter().chain(shares.iter().copied().map(Cell::Share));
+        Table::new("Parts", headings, [row.collect()])
+    };
+    let off = with(&["Ranks", "Transfer"], &[1.0]);
+    let measured = with(&["Ranks", "One thread", "Transfer"], &[0.75, 0.25]);
+    let compared = |pair: [&Table; 2]| {
+        let row = table(["a", "b"], pair.map(Some)).unwrap().rows.remove(0);
+        [row[1].value(), row[2].value()]
+    };
+    assert_eq!(compared([&off, &measured]), [Some(1.0), Some(0.25)]);
+    assert_eq!(compared([&measured, &off]), [Some(0.75), None]);
 }
