@@ -121,15 +121,17 @@ fn said<'a>(parts: &'a [Stat], sayings: impl Fn(&'a Stat) -> Vec<&'a str>) -> Ve
     ranks.into_iter().map(line).collect()
 }
 
-fn missing(parts: &[Stat], size: u32) -> Option<String> {
+/// Without the job's `size`, only the gaps below the last part show. The parts must be in order.
+fn missing(parts: &[Stat], size: Option<u32>) -> Option<String> {
     // More than this many cannot be listed anyway.
     const MOST: usize = 1 << 20;
-    let lacking: Vec<_> = (0..size)
+    let lacking: Vec<_> = (0..size.or(parts.last().map(rank_of))?)
         .filter(|&rank| parts.binary_search_by_key(&rank, rank_of).is_err())
         .take(MOST)
         .collect();
+    let of_all = size.map(|size| format!(" of {size}")).unwrap_or_default();
     (!lacking.is_empty()).then(|| {
-        format!("{} of {size} left no result, and the figures are without that", listed(lacking))
+        format!("{}{of_all} left no result, and the figures are without that", listed(lacking))
     })
 }
 
@@ -154,9 +156,7 @@ pub(crate) fn merged(mut parts: Vec<Stat>) -> Stat {
         _ => Vec::from_iter(part.failure.as_deref()),
     });
     let mut notes = said(&parts, |part| part.notes.iter().map(String::as_str).collect());
-    notes.extend(
-        missing(&parts, size.unwrap_or(rank_of(&parts[parts.len() - 1]))).into_iter().chain(stale),
-    );
+    notes.extend(missing(&parts, size).into_iter().chain(stale));
     let column = |part: &Stat| Column {
         rank: Some(rank_of(part)),
         seconds: Some(part.seconds),
@@ -186,4 +186,14 @@ pub(crate) fn merged(mut parts: Vec<Stat>) -> Stat {
     }
     run.profile = is_profiled.then(|| profile(&run.processes, run.seconds));
     run
+}
+
+#[test]
+fn a_job_of_unknown_size_is_given_none() {
+    let part = |rank| Stat {
+        part: Some(raddle_results::Part { rank, ranks: None, finished: true }),
+        ..Stat::default()
+    };
+    let notes = merged([0, 2, 3].map(part).into()).notes;
+    assert_eq!(notes, ["rank 1 left no result, and the figures are without that"]);
 }
