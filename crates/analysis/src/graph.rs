@@ -171,14 +171,13 @@ impl Analysis {
                         )
                     })
                 }
-                Activity::Wait(Wait::Taskwait) => {
-                    activities.number("taskwait".into(), Category::Wait)
-                }
-                Activity::Wait(Wait::Taskgroup) => {
-                    activities.number("taskgroup".into(), Category::Wait)
-                }
-                Activity::Wait(Wait::Barrier) => {
-                    activities.number("barrier".into(), Category::Wait)
+                Activity::Wait(wait) => {
+                    let name = match wait {
+                        Wait::Taskwait => "taskwait",
+                        Wait::Taskgroup => "taskgroup",
+                        Wait::Barrier => "barrier",
+                    };
+                    activities.number(name.into(), Category::Wait)
                 }
             };
             Slice::new(
