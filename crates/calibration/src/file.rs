@@ -92,7 +92,7 @@ impl PlatformFile {
         let is_ours = |line: &str| {
             line.is_empty()
                 || line.starts_with(&format!("# {}:", title(*path)))
-                || comment.contains(line)
+                || comment.lines().any(|ours| ours == line)
         };
         let users: String =
             old.lines().filter(|line| !is_ours(line)).map(|line| format!("\n{line}")).collect();
@@ -207,11 +207,11 @@ mod tests {
     #[test]
     fn a_users_own_keys_and_comments_stay() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        let own = "model = { clock_step = '1 us' }\n# Ours\n[nodes]\ncount = 9\nranks = 1\n";
+        let own = "model = { clock_step = '1 us' }\n# Ours\n#\n[nodes]\ncount = 9\nranks = 1\n";
         std::fs::write(&file, own).unwrap();
         add(file.path(), Path::Network, 1.0);
         let cluster = add(file.path(), Path::Node, 1.0);
         assert_eq!((cluster.platform.host_count(), cluster.model.clock_step), (9, 1e-6));
-        assert!(std::fs::read_to_string(&file).unwrap().contains("# Ours\n"));
+        assert!(std::fs::read_to_string(&file).unwrap().contains("# Ours\n#\n"));
     }
 }
