@@ -94,6 +94,13 @@ impl Rank {
         })
     }
 
+    /// Forgets the key, unless the program or an attribute still has it.
+    pub(crate) fn forget_if_last(&self, keyval: Rc<Keyval>) {
+        if let Some(keyval) = Rc::into_inner(keyval) {
+            self.objects().keyvals.remove(&keyval.handle);
+        }
+    }
+
     pub(crate) async fn set_attribute(
         &self,
         bearer: &Bearer,
@@ -126,6 +133,7 @@ impl Rank {
         };
         self.check_callback(code, "an attribute's callback")?;
         bearer.labels.attributes.borrow_mut().retain(|entry| entry.keyval.handle != keyval.handle);
+        self.forget_if_last(keyval);
         if fortran_type != 0 {
             self.free(in_c).await;
         }

@@ -70,7 +70,7 @@ impl World {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Dimension {
     pub(crate) size: i32,
     pub(crate) is_periodic: bool,
@@ -79,6 +79,7 @@ pub(crate) struct Dimension {
 /// A rank and a weight each.
 pub(crate) type Edges = Vec<(i32, i32)>;
 
+#[derive(PartialEq)]
 pub(crate) enum Topology {
     Grid(Vec<Dimension>),
     /// Each rank's edges end at its entry of `ends`.

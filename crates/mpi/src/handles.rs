@@ -69,6 +69,10 @@ impl<T> Slab<T> {
         self.items.get(number as usize)?.as_ref()
     }
 
+    pub(crate) fn get_mut(&mut self, number: u32) -> Option<&mut T> {
+        self.items.get_mut(number as usize)?.as_mut()
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
         (0..).zip(&self.items).filter_map(|(number, item)| Some((number, item.as_ref()?)))
     }
@@ -132,7 +136,7 @@ impl<T, const NULL: u32> Table<T, NULL> {
     }
 
     pub(crate) fn get_mut(&mut self, handle: u32) -> Option<&mut T> {
-        self.0.items.get_mut(Kind::<NULL>::number(handle)? as usize)?.as_mut()
+        self.0.get_mut(Kind::<NULL>::number(handle)?)
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {

@@ -28,7 +28,7 @@ impl List {
     fn at(&self, rank: &Rank, stage: Stage) -> impl Iterator<Item = usize> {
         let is_at = move |handle| {
             Kind::<REQUEST_NULL>::number(handle)
-                .is_some_and(|number| rank.traffic().requests[number].stage == stage)
+                .is_some_and(|number| rank.stage_of(number) == stage)
         };
         (0..self.handles.len()).filter(move |&position| is_at(self.handles[position]))
     }
@@ -65,6 +65,13 @@ impl Rank {
         })
     }
 
+    /// Another thread may take a request while this one waits. It then counts as complete, so that the
+    /// call goes on to find that its handle is stale.
+    #[inline]
+    pub(super) fn stage_of(&self, number: u32) -> Stage {
+        self.traffic().requests.get(number).map_or(Stage::Complete, |request| request.stage)
+    }
+
     fn list(&self, count: i32, pointer: Handle) -> Result<List> {
         let handles = self.get_all(pointer, count_of(count.into())?)?;
         handles
@@ -91,7 +98,7 @@ impl Rank {
             && self.traffic().block_on(self.strand, list.numbers(), 1)
         {
             Park(true).await;
-            self.traffic().stop_awaiting(list.numbers());
+            self.traffic().stop_awaiting(self.strand, list.numbers());
         }
     }
 
@@ -105,7 +112,12 @@ impl Rank {
     pub(super) fn conclude(&self, number: u32, pointer: StatusPointer) -> Result {
         let mut traffic = self.traffic();
         let request = &mut traffic.requests[number];
-        if request.stage == Stage::Inactive {
+        if request.stage != Stage::Complete {
+            ensure!(
+                request.stage == Stage::Inactive,
+                ERR_REQUEST,
+                "another thread has completed the request"
+            );
             self.notice(|| Event::FoundInactive { request: number });
             return self.set_empty_status(pointer);
         }
@@ -243,9 +255,7 @@ impl Rank {
     /// Says through `flag` whether the request is not pending, and returns that.
     async fn test_one(&self, number: Option<u32>, flag: Int) -> Result<bool> {
         let is_done = self
-            .test_for(|| {
-                number.is_none_or(|number| self.traffic().requests[number].stage != Stage::Pending)
-            })
+            .test_for(|| number.is_none_or(|number| self.stage_of(number) != Stage::Pending))
             .await;
         self.set(flag, is_done.into()).map(|()| is_done)
     }

@@ -115,9 +115,12 @@ pub(crate) async fn graph_create(
     new: Handle,
 ) -> Result {
     // All ranks give the same graph, so one copy serves.
-    let graph = rank.read_graph(&comm, nodes, ends, edges)?;
-    let (graph, first_nodes) = &*rank.meet(&comm)?.once(|| Ok((Rc::new(graph), nodes)))?;
+    let own = Rc::new(rank.read_graph(&comm, nodes, ends, edges)?);
+    let (graph, first_nodes) = &*rank.meet(&comm)?.once(|| Ok((own.clone(), nodes)))?;
     ensure!(nodes == *first_nodes, ERR_TOPOLOGY, "the ranks gave topologies of different sizes");
+    ensure!(own == *graph, ERR_TOPOLOGY, "the ranks gave graphs with different edges");
+    // Otherwise every rank would hold its own while it waits for the others.
+    drop(own);
     rank.give_topology(&comm, graph.clone(), nodes as u32, new).await
 }
 

@@ -109,11 +109,9 @@ pub(crate) fn keyval_set_proxy(rank: &Rank, keyval: u32, copy: u64, delete: u64)
 }
 
 pub(crate) fn free_keyval(rank: &Rank, keyval: Handle) -> Result {
-    let handle = rank.keyval(Some(rank.subject()), rank.get(keyval)?)?.handle;
-    rank.objects().keyvals.retain(|&other, (keyval, held)| {
-        held.take_if(|_| other == handle);
-        keyval.strong_count() > 0
-    });
+    let key = rank.keyval(Some(rank.subject()), rank.get(keyval)?)?;
+    rank.objects().keyvals.entry(key.handle).and_modify(|(_, held)| *held = None);
+    rank.forget_if_last(key);
     rank.set(keyval, KEYVAL_INVALID)
 }
 

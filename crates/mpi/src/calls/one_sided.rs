@@ -24,13 +24,19 @@ struct Access {
 
 impl Rank {
     async fn access(&self, window: &Win, target: i32, there: Data, access: Access) -> Result {
+        let has_room = access.request.is_none_or(|handle| handle.address != 0);
+        ensure!(has_room, ERR_ARG, "the request is a null pointer");
         let local = |data: Option<Data>| {
             data.map(|(address, count, datatype)| self.buffer(address, count, datatype)).transpose()
         };
         let (sent, fetched) =
             (local(access.sent.filter(|_| access.op != Some(NO_OP)))?, local(access.fetched)?);
         let compared = local(access.expected.map(|address| (address, 1, there.2)))?;
-        let target = window.target(target)?;
+        let mut reached = None;
+        if let Some(target) = window.target(target)? {
+            reached = Some((target, window.reach(self, target, there.0 as i64, there.1, there.2)?));
+            window.enter(self, target).await?;
+        }
         let request = access.request.map(|handle| {
             let done = Request {
                 stage: Stage::Complete,
@@ -38,9 +44,7 @@ impl Rank {
             };
             (self.traffic().requests.insert(done), handle)
         });
-        if let Some(target) = target {
-            let remote = window.reach(self, target, there.0 as i64, there.1, there.2)?;
-            window.enter(self, target).await?;
+        if let Some((target, remote)) = reached {
             let effect = match (access.op, &compared) {
                 (None, None) if sent.is_none() => Effect::Read,
                 (None, None) => Effect::Write,
@@ -57,7 +61,11 @@ impl Rank {
                 is_locked: self.world.observer.is_some() && window.is_locked(Some(target)),
             };
             window.tell(self, || WindowStep::Access(data));
-            self.move_data(data, there.2)?;
+            self.move_data(data, there.2).inspect_err(|_| {
+                if let Some((number, _)) = request {
+                    self.release(number);
+                }
+            })?;
             let (bytes, answer) =
                 (sent.map_or(0, |sent| sent.bytes), fetched.map(|_| remote.bytes));
             if target != window.comm.rank {

@@ -203,8 +203,5 @@ pub(crate) async fn parrived(rank: &Rank, request: u32, partition: i32, flag: In
         ERR_OTHER,
         "there is no partition {partition}"
     );
-    rank.set(
-        flag,
-        rank.test_for(|| rank.traffic().requests[number].stage != Stage::Pending).await.into(),
-    )
+    rank.set(flag, rank.test_for(|| rank.stage_of(number) != Stage::Pending).await.into())
 }

@@ -239,7 +239,10 @@ pub(crate) async fn startall(rank: &Rank, count: i32, requests: Handle) -> Resul
         };
         rank.notice(|| Event::Started { request: number });
         let outcome = match rank.special(number) {
-            Some(Special::Collective(plan)) => Box::pin(plan.start(rank, number)).await.map(drop),
+            Some(Special::Collective(plan)) => Box::pin(plan.start(rank, number))
+                .await
+                .map(drop)
+                .inspect_err(|_| rank.traffic().requests[number].stage = Stage::Inactive),
             Some(Special::Partitioned(partitions)) => partitions.start(rank, number),
             _ => rank.restart(number).await,
         };

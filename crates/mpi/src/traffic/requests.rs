@@ -168,9 +168,12 @@ impl Traffic {
         pending > 0
     }
 
-    pub(crate) fn stop_awaiting(&mut self, requests: impl IntoIterator<Item = u32>) {
+    /// Another thread may have taken some of them in the meantime.
+    pub(crate) fn stop_awaiting(&mut self, strand: u32, requests: impl IntoIterator<Item = u32>) {
         for number in requests {
-            self.requests[number].waiter = None;
+            if let Some(request) = self.requests.get_mut(number) {
+                request.waiter.take_if(|waiter| *waiter == strand);
+            }
         }
     }
 }

@@ -45,11 +45,12 @@ fn a_rank_that_fails_is_named_with_the_cause() {
 }
 
 #[test]
-fn topologies_of_different_sizes_are_refused() {
+fn topologies_that_differ_are_refused() {
     require!(MPICC);
     for way in ["other_grid", "other_graph"] {
         ends(way, 1, &["rank 1 failed", "the ranks gave topologies of different sizes"]);
     }
+    ends("other_edges", 1, &["rank 1 failed", "the ranks gave graphs with different edges"]);
 }
 
 #[test]

@@ -38,6 +38,22 @@ fn sends_are_cancelled_until_they_are_matched() {
 }
 
 #[test]
+fn a_run_goes_on_after_a_mistake_with_a_request() {
+    require!(MPICC);
+    let program = program("recovery");
+    for way in ["one_sided", "shared", "reused"] {
+        passes("-n 1", &[&program, way]);
+    }
+    assert_eq!(sim("-n 2", &[&program, "start"]).outcome().stdout, "inactive\n");
+}
+
+#[test]
+fn many_keys_are_freed_and_last_as_long_as_their_attributes() {
+    require!(MPICC);
+    passes("-n 1", &[&program("recovery"), "keys"]);
+}
+
+#[test]
 fn every_algorithm_gives_the_defined_result() {
     require!(MPICC);
     let offered = [

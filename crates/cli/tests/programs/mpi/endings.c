@@ -53,6 +53,8 @@ static void outgrow_a_topology(void) {
     if (comm != MPI_COMM_NULL) MPI_Neighbor_allgather(&rank, 1, MPI_INT, from, 1, MPI_INT, comm);
 }
 
+static void join_other_nodes(void) { COMM(MPI_Graph_create, WORLD, 2, INTS(1, 2), INTS(rank != 1, 0), 0); }
+
 int main(int argc, char **argv) {
     CHECK(argc == 2);
     way = argv[1];
@@ -60,6 +62,7 @@ int main(int argc, char **argv) {
     if (is("cycle")) receive(right, 7);
     if (is("unready")) leave_a_partition();
     if (is("other_grid") || is("other_graph")) outgrow_a_topology();
+    if (is("other_edges")) join_other_nodes();
     if (is("large_sends")) MPI_Send(calloc(1, 1 << 20), 1 << 20, MPI_BYTE, right, 0, WORLD);
     if (is("finalized") && rank == 1) receive(MPI_ANY_SOURCE, MPI_ANY_TAG);
     for (int found = 0; is("polling") && !found;) MPI_Iprobe(right, 5, WORLD, &found, MPI_STATUS_IGNORE);
