@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::Value;
 
 use super::{HOSTINGS, MPICC, passes, program, reported, sim};
-use crate::support::{Outcome, Run, scratch};
+use crate::support::{Outcome, Run, compile, scratch};
 
 const LATENCY: f64 = 20e-6;
 const BANDWIDTH: f64 = 1e9;
