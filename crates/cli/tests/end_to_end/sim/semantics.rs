@@ -31,7 +31,8 @@ fn sends_are_cancelled_until_they_are_matched() {
     require!(MPICC);
     passes("-n 3", &[&program("cancelling")]);
     let mut check = raddle(&["check", "-n", "3", &program("cancelling"), "mistyped"]);
-    let outcome = check.current_dir(&scratch()).outcome();
+    let folder = scratch();
+    let outcome = check.current_dir(&folder).outcome();
     let has_all =
         ["expects 1 MPI_FLOAT", "3 times"].iter().all(|part| outcome.stderr.contains(part));
     assert!(outcome.status == 66 && has_all, "{outcome:?}");
