@@ -31,10 +31,27 @@ fn sends_are_cancelled_until_they_are_matched() {
     require!(MPICC);
     passes("-n 3", &[&program("cancelling")]);
     let mut check = raddle(&["check", "-n", "3", &program("cancelling"), "mistyped"]);
-    let outcome = check.current_dir(&scratch()).outcome();
+    let folder = scratch();
+    let outcome = check.current_dir(&folder).outcome();
     let has_all =
         ["expects 1 MPI_FLOAT", "3 times"].iter().all(|part| outcome.stderr.contains(part));
     assert!(outcome.status == 66 && has_all, "{outcome:?}");
+}
+
+#[test]
+fn a_run_goes_on_after_a_mistake_with_a_request() {
+    require!(MPICC);
+    let program = program("recovery");
+    for way in ["one_sided", "shared", "reused"] {
+        passes("-n 1", &[&program, way]);
+    }
+    assert_eq!(sim("-n 2", &[&program, "start"]).outcome().stdout, "inactive\n");
+}
+
+#[test]
+fn many_keys_are_freed_and_last_as_long_as_their_attributes() {
+    require!(MPICC);
+    passes("-n 1", &[&program("recovery"), "keys"]);
 }
 
 #[test]
