@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use raddle_topology::CpuSet;
 use raddle_trace::census::{Census, Thread, parent_of};
-use raddle_trace::tally::{Kind, PREFIXES, State, Tally};
+use raddle_trace::tally::{CENSUS_PREFIX, Kind, State, TALLY_PREFIX, Tally};
 use raddle_trace::ticks;
 
 use crate::Error;
@@ -158,19 +158,21 @@ impl Profiling {
         let (mut tallies, mut notes) = (BTreeMap::<_, Vec<Tally>>::new(), Vec::new());
         let mut exits = HashMap::new();
         for entry in fs::read_dir(self.path()).into_iter().flatten().flatten() {
-            match PREFIXES.iter().position(|prefix| {
-                entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes())
-            }) {
-                Some(0) => Tally::read(&entry.path()).into_iter().for_each(|tally| {
-                    tallies
-                        .entry((tally.parts().0.process, tally.parts().0.start))
-                        .or_default()
-                        .push(tally);
-                }),
-                Some(1) => Census::read(&entry.path()).into_iter().for_each(|census| {
-                    exits.extend((census.tick > 0).then_some((census.process, census.tick)));
-                    self.enter(census);
-                }),
+            match entry.file_name().to_string_lossy() {
+                name if name.starts_with(TALLY_PREFIX) => {
+                    Tally::read(&entry.path()).into_iter().for_each(|tally| {
+                        tallies
+                            .entry((tally.parts().0.process, tally.parts().0.start))
+                            .or_default()
+                            .push(tally);
+                    })
+                }
+                name if name.starts_with(CENSUS_PREFIX) => {
+                    Census::read(&entry.path()).into_iter().for_each(|census| {
+                        exits.extend((census.tick > 0).then_some((census.process, census.tick)));
+                        self.enter(census);
+                    })
+                }
                 _ => notes.extend(fs::read_to_string(entry.path())),
             }
         }

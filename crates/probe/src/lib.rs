@@ -10,11 +10,17 @@ mod profile;
 mod teams;
 
 use std::env::var_os;
+use std::io::{Write, stderr};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// The serial time before the first OpenMP call counts too.
 static START: AtomicU64 = AtomicU64::new(0);
+
+/// `eprintln!` would end the program if standard error could not be written.
+fn warn(message: std::fmt::Arguments) {
+    let _ = writeln!(stderr(), "raddle: {message}");
+}
 
 #[used]
 #[unsafe(link_section = ".init_array")]

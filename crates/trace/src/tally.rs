@@ -17,8 +17,12 @@ use memmap2::{Mmap, MmapMut};
 pub const FOLDER_VARIABLE: &str = "RADDLE_PROFILE";
 /// Names libraddle, if regions are to be counted with it.
 pub const COUNTER_VARIABLE: &str = "RADDLE_PROFILE_COUNTER";
-/// How the names of files start: of a thread's tally, of a process's last census, and of a remark for the user.
-pub const PREFIXES: [&str; 3] = ["tally-", "census-", "note-"];
+/// How the name of a file starts that has a thread's tally.
+pub const TALLY_PREFIX: &str = "tally-";
+/// The same for a process's last census.
+pub const CENSUS_PREFIX: &str = "census-";
+/// The same for a remark to the user.
+pub const NOTE_PREFIX: &str = "note-";
 
 const SLICES: usize = 512;
 const PATH_BYTES: usize = 8192;
@@ -212,7 +216,7 @@ impl Tally {
         number: u32,
         capacity: usize,
     ) -> io::Result<Self> {
-        let path = folder.join(format!("{}{process}-{start}-{number}", PREFIXES[0]));
+        let path = folder.join(format!("{TALLY_PREFIX}{process}-{start}-{number}"));
         let file = File::options().read(true).write(true).create_new(true).open(path)?;
         let bytes = size_of::<Head>() + capacity * size_of::<Record>();
         crate::check_file_size(bytes)?;

@@ -63,7 +63,7 @@ fn begin_thread() -> Option<&'static mut Recorder> {
     let recorder = Box::leak(Box::new(Recorder {
         writer: writer
             .map_err(|error| {
-                eprintln!("raddle: cannot record a thread in {}: {error}", folder.display())
+                crate::warn(format_args!("cannot record a thread in {}: {error}", folder.display()))
             })
             .ok(),
         number,

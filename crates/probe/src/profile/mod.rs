@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use raddle_trace::census::Census;
-use raddle_trace::tally::{Kind, NO_PATH, PREFIXES, Record, State, Tally};
+use raddle_trace::tally::{CENSUS_PREFIX, Kind, NO_PATH, NOTE_PREFIX, Record, State, Tally};
 use raddle_trace::ticks;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 pub(crate) use samples::sample_if_parallel;
@@ -66,7 +66,7 @@ pub(crate) fn is_on() -> bool {
 pub(crate) fn note(text: &str) {
     let _ = FOLDER.get().map(|folder| {
         std::fs::write(
-            folder.join(format!("{}{:x}", PREFIXES[2], FxBuildHasher.hash_one(text))),
+            folder.join(format!("{NOTE_PREFIX}{:x}", FxBuildHasher.hash_one(text))),
             text,
         )
     });
@@ -80,7 +80,7 @@ static AT_EXIT: extern "C" fn() = {
             IS_ON.store(false, Relaxed);
             record(Recorder::end);
             let process = std::process::id();
-            let _ = Census::take(process).write(&folder.join(format!("{}{process}", PREFIXES[1])));
+            let _ = Census::take(process).write(&folder.join(format!("{CENSUS_PREFIX}{process}")));
         }
     }
     end
@@ -98,13 +98,10 @@ fn begin_thread() -> Option<&'static mut Recorder> {
     let spare = SPARE.lock().unwrap_or_else(PoisonError::into_inner).pop();
     let recorder = spare.map(Ok).unwrap_or_else(|| Recorder::new(folder)).inspect_err(|error| {
         if IS_ON.swap(false, Relaxed) {
-            let _ = std::io::Write::write_fmt(
-                &mut std::io::stderr(),
-                format_args!(
-                    "raddle: the profile lacks some threads, as {} has no room for them: {error}\n",
-                    folder.display()
-                ),
-            );
+            crate::warn(format_args!(
+                "the profile lacks some threads, as {} has no room for them: {error}",
+                folder.display()
+            ));
         }
     });
     let recorder = Box::leak(Box::new(recorder.ok()?));
@@ -120,7 +117,7 @@ extern "C" fn end_thread() {
         recorder.end();
         // SAFETY: it takes no arguments.
         let (process, id) = (std::process::id(), unsafe { libc::syscall(libc::SYS_gettid) } as u32);
-        let path = FOLDER.get().map(|folder| folder.join(format!("{}{process}-{id}", PREFIXES[1])));
+        let path = FOLDER.get().map(|folder| folder.join(format!("{CENSUS_PREFIX}{process}-{id}")));
         let _ = path.map(|path| Census::of_one(process, id).write(&path));
         SPARE
             .lock()

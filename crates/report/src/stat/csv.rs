@@ -183,6 +183,7 @@ pub(crate) fn csv(stat: &Stat) -> String {
     rest.table(counts::intervals(stat));
     profile::add_tables(&mut rest, stat);
     profile::add_advice(&mut rest, stat);
+    rest.notes(stat.failure.iter().chain(&stat.notes).cloned().collect());
     lines.extend(rest.csv_lines());
     written_evenly(lines)
 }
