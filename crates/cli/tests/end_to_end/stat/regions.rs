@@ -56,7 +56,7 @@ fn a_stop_without_a_start_is_told_and_nothing_is_left_behind() {
     let folder = scratch();
     let outcome = stat("-m", &[&writer(), "unbalanced"]).env("TMPDIR", folder.path()).succeeds();
     assert!(
-        outcome.stderr.contains("\"never\": this thread has not started it")
+        outcome.stderr.contains("`never`: this thread has not started it")
             && entries(folder.path()).is_empty()
     );
 }

@@ -14,17 +14,22 @@ int main(int count, char **arguments) {
 #pragma omp parallel
     work(0);
     for (int calls = 0; calls < 2; calls++) {
-        MPI_Barrier(MPI_COMM_WORLD);
-        double start = MPI_Wtime();
+        double least = 1e9;
+        for (int try = 0; try < TRIES; try++) {
+            MPI_Barrier(MPI_COMM_WORLD);
+            double start = MPI_Wtime();
 #pragma omp parallel
-        {
-            int own = omp_get_thread_num(), other;
-            work(10);
-            if (calls) MPI_Sendrecv(&own, 1, MPI_INT, !rank, own, &other, 1, MPI_INT, !rank, own, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-            work(10);
+            {
+                int own = omp_get_thread_num(), other;
+                work(10);
+                if (calls) MPI_Sendrecv(&own, 1, MPI_INT, !rank, own, &other, 1, MPI_INT, !rank, own, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+                work(10);
+            }
+            MPI_Barrier(MPI_COMM_WORLD);
+            double seen = MPI_Wtime() - start;
+            if (seen < least) least = seen;
         }
-        MPI_Barrier(MPI_COMM_WORLD);
-        if (rank == 0) printf("calls=%d %f %f\n", calls, MPI_Wtime() - start, 20 * UNIT);
+        if (rank == 0) printf("calls=%d %f %f\n", calls, least, 20 * UNIT);
     }
     MPI_Win_free(&window);
     MPI_Finalize();

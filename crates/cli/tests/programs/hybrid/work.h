@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 static const double UNIT = 4e-3;
+/* A stall of a virtual machine counts as CPU time, and the slowest thread decides. So the least of a few tries counts. */
+enum { TRIES = 3 };
 
 /* By a system call, which the simulator leaves alone. */
 static double cpu_time(void) {
@@ -13,11 +15,6 @@ static double cpu_time(void) {
     return now.tv_sec + now.tv_nsec * 1e-9;
 }
 
-/* The nanoseconds that all work has taken beyond its due. A stall of a virtual machine counts as CPU time. */
-static _Atomic long overrun;
-
 static void work(double units) {
-    double now = cpu_time(), end = now + units * UNIT;
-    while (now < end) now = cpu_time();
-    overrun += (long)((now - end) * 1e9);
+    for (double end = cpu_time() + units * UNIT; cpu_time() < end;) {}
 }
