@@ -70,7 +70,7 @@ static void work(ompt_work_t kind, ompt_scope_endpoint_t endpoint, ompt_data_t *
 }
 
 static void mutex_acquired(ompt_mutex_t kind, ompt_wait_id_t id, const void *code) { check_caller(code), BEGIN(mutexes); }
-static void mutex_released(ompt_mutex_t kind, ompt_wait_id_t id, const void *code) { END(mutexes); }
+static void mutex_released(ompt_mutex_t kind, ompt_wait_id_t id, const void *code) { check_caller(code), END(mutexes); }
 
 static int initialize(ompt_function_lookup_t lookup, int device, ompt_data_t *data) {
     ompt_set_callback_t set = (ompt_set_callback_t)lookup("ompt_set_callback");

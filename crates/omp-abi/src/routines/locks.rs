@@ -1,5 +1,7 @@
 //! Locks. They live in the program's own variables, whose smallest forms have 4 and 8 bytes.
 
+use std::mem::transmute;
+
 use raddle_omp::NestLock;
 use raddle_omp::tool::{self, Mutex};
 use raddle_omp_sync::Lock;
@@ -83,8 +85,8 @@ lock_routines! {
     init(Out<Lock>) => omp_init_lock, omp_init_lock_, omp_init_lock_with_hint_;
         __kmpc_init_lock, __kmpc_init_lock_with_hint;
     destroy(usize) => omp_destroy_lock, omp_destroy_lock_; __kmpc_destroy_lock;
-    set(&Lock) => omp_set_lock, omp_set_lock_; __kmpc_set_lock;
-    unset(&Lock) => omp_unset_lock, omp_unset_lock_; __kmpc_unset_lock;
+    set(&Lock) => raddle_set_lock; __kmpc_set_lock;
+    unset(&Lock) => raddle_unset_lock; __kmpc_unset_lock;
     test(&Lock) -> i32 => omp_test_lock, omp_test_lock_; __kmpc_test_lock;
     init_nested(Out<NestLock>) => omp_init_nest_lock, omp_init_nest_lock_, omp_init_nest_lock_with_hint_;
         __kmpc_init_nest_lock, __kmpc_init_nest_lock_with_hint;
@@ -92,6 +94,28 @@ lock_routines! {
     set_nested(&NestLock) => omp_set_nest_lock, omp_set_nest_lock_; __kmpc_set_nest_lock;
     unset_nested(&NestLock) => omp_unset_nest_lock, omp_unset_nest_lock_; __kmpc_unset_nest_lock;
     test_nested(&NestLock) -> i32 => omp_test_nest_lock, omp_test_nest_lock_; __kmpc_test_nest_lock;
+}
+
+/// A stub's jump would be a tenth of these routines' time, so they take it only while a tool may be on. That is
+/// a tail call, as the library is always optimised, so the stub still finds the program's return address.
+macro_rules! unless_observed {
+    ($($routine:ident, $stub:ident => $($name:ident),+;)+) => {$($(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name(lock: &Lock) {
+            // SAFETY: the stub goes on to the routine with its arguments untouched.
+            let stub = unsafe { transmute::<unsafe extern "C" fn(), extern "C" fn(&Lock)>($stub) };
+            if tool::is_on() {
+                std::hint::cold_path();
+                return stub(lock);
+            }
+            lock.$routine()
+        }
+    )+)+};
+}
+
+unless_observed! {
+    acquire, raddle_set_lock => omp_set_lock, omp_set_lock_;
+    release, raddle_unset_lock => omp_unset_lock, omp_unset_lock_;
 }
 
 located! {
