@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 
 use raddle_topology::memory::Policy;
 use raddle_topology::{CpuSet, affinity};
+use raddle_trace::census::own_queued_seconds;
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::sampling::Samples;
@@ -42,11 +43,13 @@ struct Turn {
     start: Instant,
     end: Instant,
     cpu_time: Duration,
+    /// Only if it was asked for, and the kernel tells.
+    queued_seconds: Option<f64>,
 }
 
 #[derive(Clone, Copy)]
 enum Order {
-    Run(u64),
+    Run { passes: u64, notes_queueing: bool },
     SwitchTo(InstructionSet),
 }
 
@@ -83,14 +86,14 @@ impl Crew {
             let mut rounds = 0;
             for order in orders {
                 let turn = match order {
-                    Order::Run(passes) => {
+                    Order::Run { passes, notes_queueing } => {
                         rounds += 1;
                         gate.fetch_add(1, Ordering::Relaxed);
                         while gate.load(Ordering::Relaxed) < rounds * places.len() {
                             // The leader, or another member, may need this CPU.
                             thread::yield_now();
                         }
-                        Some(Turn::of(&mut work, passes))
+                        Some(Turn::of(&mut work, passes, notes_queueing))
                     }
                     Order::SwitchTo(set) => {
                         work.switch_to(set);
@@ -140,7 +143,7 @@ impl Crew {
     }
 
     pub(crate) fn run(&self, passes: u64) -> Round {
-        let turns = self.order(Order::Run(passes));
+        let turns = self.order(Order::Run { passes, notes_queueing: false });
         let start = turns.iter().map(|turn| turn.start).min();
         let end = turns.iter().map(|turn| turn.end).max();
         let share = |turn: &Turn| turn.cpu_time.div_duration_f64(turn.end - turn.start);
@@ -149,6 +152,15 @@ impl Crew {
             cpu_share: turns.iter().map(share).fold(1.0, f64::min),
         }
     }
+
+    /// Runs a round, and returns the seconds in which members had a CPU that did not run, as its host had taken it.
+    pub(crate) fn run_for_stolen_seconds(&self, passes: u64) -> f64 {
+        let stolen = |turn: Turn| {
+            let off_cpu = (turn.end - turn.start).saturating_sub(turn.cpu_time);
+            Some((off_cpu.as_secs_f64() - turn.queued_seconds?).max(0.0))
+        };
+        self.order(Order::Run { passes, notes_queueing: true }).into_iter().filter_map(stolen).sum()
+    }
 }
 
 pub(crate) fn cpu_time(clock: ClockId) -> Duration {
@@ -156,10 +168,14 @@ pub(crate) fn cpu_time(clock: ClockId) -> Duration {
 }
 
 impl Turn {
-    fn of(work: &mut impl Work, passes: u64) -> Self {
+    fn of(work: &mut impl Work, passes: u64, notes_queueing: bool) -> Self {
+        let queued = || notes_queueing.then(own_queued_seconds).flatten();
+        let queued_before = queued();
         let (before, start) = (cpu_time(ClockId::ThreadCPUTime), Instant::now());
         work.run(passes);
-        Self { start, end: Instant::now(), cpu_time: cpu_time(ClockId::ThreadCPUTime) - before }
+        let (end, cpu_time) = (Instant::now(), cpu_time(ClockId::ThreadCPUTime) - before);
+        let queued_seconds = queued().zip(queued_before).map(|(now, before)| now - before);
+        Self { start, end, cpu_time, queued_seconds }
     }
 }
 

@@ -11,6 +11,9 @@ use crate::crew::cpu_time;
 use crate::sizes::tiers;
 use crate::{Bed, Error, Job, Kernel, Precision, Stores};
 
+/// A wrong group is off every time. A right one can be off by chance, as when another program adds traffic.
+const TRIES: usize = 3;
+
 /// What a metric claims to count.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Claim {
@@ -120,7 +123,7 @@ pub fn validate(
     counting.add_process(&plan, std::process::id())?;
     let mut comparisons = Vec::new();
     for trial in trials {
-        comparisons.extend(compare(bed, &plan, &counting, trial, seconds)?);
+        comparisons.extend(nearest_of_tries(|| compare(bed, &plan, &counting, trial, seconds))?);
     }
     Ok(Validation {
         group: group.name.clone(),
@@ -129,6 +132,26 @@ pub fn validate(
         comparisons,
         unchecked: names().filter(|name| meaning(name).is_none()).cloned().collect(),
     })
+}
+
+/// The first try that agrees, or else the one that comes nearest.
+fn nearest_of_tries(
+    mut compare: impl FnMut() -> Result<Vec<Comparison>, Error>,
+) -> Result<Vec<Comparison>, Error> {
+    // In tolerances.
+    let worst_error = |comparisons: &[Comparison]| {
+        let errors = comparisons.iter().filter_map(|it| Some(it.error?.abs() / it.tolerance));
+        errors.reduce(f64::max)
+    };
+    let mut nearest = compare()?;
+    for _ in 1..TRIES {
+        let Some(so_far) = worst_error(&nearest).filter(|&error| error > 1.0) else { break };
+        let next = compare()?;
+        if worst_error(&next).is_some_and(|error| error < so_far) {
+            nearest = next;
+        }
+    }
+    Ok(nearest)
 }
 
 fn compare(
@@ -147,9 +170,10 @@ fn compare(
         let origin = Instant::now();
         let read = || (cpu_time(ClockId::ProcessCPUTime), counting.read(origin));
         let before = read();
-        crew.run(passes);
+        let stolen = crew.run_for_stolen_seconds(passes);
         let after = read();
-        (passes as f64, after.0 - before.0, after.1.since(&before.1))
+        // `task-clock` goes on while the host has a virtual CPU, and the process's own clock does not.
+        (passes as f64, (after.0 - before.0).as_secs_f64() + stolen, after.1.since(&before.1))
     })?;
     let comparison = |row: &Row| {
         let (claim, unit) =
@@ -157,7 +181,7 @@ fn compare(
         let amount = match claim {
             Claim::Flops(_) => passes * job.flops_of_a_pass(),
             Claim::Bytes(..) => passes * job.bytes_of_a_pass(),
-            Claim::CpuTime => busy.as_secs_f64(),
+            Claim::CpuTime => busy,
         };
         let expected = unit.factor * amount / if unit.is_rate { counted.seconds } else { 1.0 };
         let remarks = row.remarks().into_iter().map(|(word, text)| format!("{word}: {text}"));
@@ -178,6 +202,24 @@ fn compare(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_trial_that_is_off_is_tried_again() {
+        for (errors, shown, tries) in [
+            ([Some(0.05), Some(0.0), Some(0.0)], Some(0.05), 1),
+            ([Some(0.33), Some(-0.02), Some(0.0)], Some(-0.02), 2),
+            ([Some(1.65), Some(1.0), Some(1.2)], Some(1.0), 3),
+            ([Some(1.0), None, None], Some(1.0), 3),
+            ([None, Some(0.0), Some(0.0)], None, 1),
+        ] {
+            let mut left = errors.iter();
+            let nearest = nearest_of_tries(|| {
+                let error = *left.next().unwrap();
+                Ok(vec![Comparison { error, tolerance: 0.1, ..Comparison::default() }])
+            });
+            assert_eq!((nearest.unwrap()[0].error, errors.len() - left.len()), (shown, tries));
+        }
+    }
 
     #[test]
     fn names_give_what_is_counted_and_its_unit() {

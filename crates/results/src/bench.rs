@@ -46,7 +46,7 @@ pub struct Validation {
     pub unchecked: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Comparison {
     pub metric: String,
     pub kernel: String,

@@ -5,6 +5,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+/// `USER_HZ`, on both architectures.
+pub const TICKS_A_SECOND: f64 = 100.0;
+
 #[derive(Serialize, Deserialize)]
 pub struct Census {
     pub process: u32,
@@ -42,16 +45,21 @@ fn value<'a>(text: &'a str, name: &str) -> Option<&'a str> {
         .map(str::trim)
 }
 
+fn running_and_queued(schedstat: &str) -> impl Iterator<Item = f64> {
+    schedstat.split_whitespace().map_while(|word| Some(word.parse::<u64>().ok()? as f64 * 1e-9))
+}
+
+/// For how long the calling thread has been ready and had no CPU.
+pub fn own_queued_seconds() -> Option<f64> {
+    running_and_queued(&fs::read_to_string("/proc/thread-self/schedstat").ok()?).nth(1)
+}
+
 fn thread(folder: &Path) -> Option<Thread> {
-    /// `USER_HZ`, on both architectures.
-    const TICKS_A_SECOND: f64 = 100.0;
     let read = |name| {
         String::from_utf8_lossy(&fs::read(folder.join(name)).unwrap_or_default()).into_owned()
     };
     let [stat, status, schedstat, sched] = ["stat", "status", "schedstat", "sched"].map(read);
-    let mut times = schedstat
-        .split_whitespace()
-        .map_while(|word| Some(word.parse::<u64>().ok()? as f64 * 1e-9));
+    let mut times = running_and_queued(&schedstat);
     let rough_seconds = (stat_field(&stat, 14)? + stat_field(&stat, 15)?) as f64 / TICKS_A_SECOND;
     Some(Thread {
         id: folder.file_name()?.to_str()?.parse().ok()?,
