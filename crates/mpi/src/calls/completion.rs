@@ -20,7 +20,7 @@ struct List {
 }
 
 impl List {
-    fn numbers(&self) -> impl Iterator<Item = u32> {
+    fn numbers(&self) -> impl Iterator<Item = u32> + Clone {
         self.handles.iter().filter_map(|&handle| Kind::<REQUEST_NULL>::number(handle))
     }
 
@@ -86,20 +86,32 @@ impl Rank {
         Park(self.traffic().block_on(self.strand, requests, u32::MAX))
     }
 
+    /// A request wakes only one strand, and MPI lets only one thread wait for it.
     #[inline(always)]
-    fn tell_of_awaiting(&self, requests: impl IntoIterator<Item = u32>) {
-        if self.world.observer.is_some() {
-            requests.into_iter().for_each(|request| self.notice(|| Event::Awaiting { request }));
-        }
+    fn check_unawaited(&self, number: u32) -> Result {
+        let is_free = self.traffic().requests[number].waiter.is_none();
+        ensure!(is_free, ERR_REQUEST, "another thread is waiting for the request");
+        Ok(())
     }
 
-    async fn wait_for_one_of(&self, list: &List) {
+    #[inline(always)]
+    fn wait_for_all(&self, requests: impl Iterator<Item = u32> + Clone) -> Result<Park> {
+        requests.clone().try_for_each(|number| self.check_unawaited(number))?;
+        if self.world.observer.is_some() {
+            requests.clone().for_each(|request| self.notice(|| Event::Awaiting { request }));
+        }
+        Ok(self.wait_for(requests))
+    }
+
+    async fn wait_for_one_of(&self, list: &List) -> Result {
+        list.numbers().try_for_each(|number| self.check_unawaited(number))?;
         if !list.has(self, Stage::Complete)
             && self.traffic().block_on(self.strand, list.numbers(), 1)
         {
             Park(true).await;
             self.traffic().stop_awaiting(self.strand, list.numbers());
         }
+        Ok(())
     }
 
     /// Whether `is_done`, perhaps after the time of a failed test.
@@ -264,9 +276,7 @@ impl Rank {
 #[inline(always)]
 pub(crate) async fn wait(rank: &Rank, request: Handle, status: StatusPointer) -> Result {
     let handle = rank.get(request)?;
-    let number = rank.nullable_request(handle)?;
-    rank.tell_of_awaiting(number);
-    rank.wait_for(number).await;
+    rank.wait_for_all(rank.nullable_request(handle)?.into_iter())?.await;
     rank.conclude_one(handle, request, status)
 }
 
@@ -278,8 +288,7 @@ pub(crate) async fn waitall(
     statuses: StatusPointer,
 ) -> Result {
     let list = rank.list(count, requests)?;
-    rank.tell_of_awaiting(list.numbers());
-    rank.wait_for(list.numbers()).await;
+    rank.wait_for_all(list.numbers())?.await;
     rank.conclude_all(list, statuses)
 }
 
@@ -291,7 +300,7 @@ pub(crate) async fn waitany(
     status: StatusPointer,
 ) -> Result {
     let list = rank.list(count, requests)?;
-    rank.wait_for_one_of(&list).await;
+    rank.wait_for_one_of(&list).await?;
     rank.conclude_any(list, index, status)
 }
 
@@ -304,7 +313,7 @@ pub(crate) async fn waitsome(
     statuses: StatusPointer,
 ) -> Result {
     let list = rank.list(count, requests)?;
-    rank.wait_for_one_of(&list).await;
+    rank.wait_for_one_of(&list).await?;
     rank.conclude_some(list, done, indices, statuses)
 }
 

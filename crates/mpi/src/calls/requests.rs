@@ -246,7 +246,12 @@ pub(crate) async fn startall(rank: &Rank, count: i32, requests: Handle) -> Resul
             Some(Special::Partitioned(partitions)) => partitions.start(rank, number),
             _ => rank.restart(number).await,
         };
-        outcome.map_err(|error| error.on(comm))?;
+        if let Err(error) = outcome {
+            if rank.stage_of(number) == Stage::Inactive {
+                rank.notice(|| Event::Finished { request: number });
+            }
+            return Err(error.on(comm));
+        }
     }
     Ok(())
 }

@@ -107,6 +107,14 @@ fn watching_changes_nothing_that_a_program_sees() {
 }
 
 #[test]
+fn a_request_that_could_not_start_is_not_active() {
+    require!(MPICC);
+    let (outcome, report) = reported("-n 1 --strict", &[&program("recovery"), "send"]);
+    assert!(outcome.stdout == "ok\n" && kinds(&report).len() == 1, "{outcome:?}");
+    assert!(!outcome.stderr.contains("active"), "{outcome:?}");
+}
+
+#[test]
 fn python_raises_no_alarm() {
     require!("/usr/lib/python3/dist-packages/mpi4py", "/usr/lib/python3/dist-packages/numpy");
     passes("-n 3", &["/usr/bin/python3", source("mpi/arrays.py").to_str().unwrap()]);

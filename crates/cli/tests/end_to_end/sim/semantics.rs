@@ -42,7 +42,7 @@ fn sends_are_cancelled_until_they_are_matched() {
 fn a_run_goes_on_after_a_mistake_with_a_request() {
     require!(MPICC);
     let program = program("recovery");
-    for way in ["one_sided", "shared", "reused"] {
+    for way in ["one_sided", "shared", "reused", "waiters"] {
         passes("-n 1", &[&program, way]);
     }
     assert_eq!(sim("-n 2", &[&program, "start"]).outcome().stdout, "inactive\n");

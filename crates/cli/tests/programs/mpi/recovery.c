@@ -66,6 +66,29 @@ static void shared_request(bool is_reused) {
     CHECK(MPI_Wait(is_reused ? &successor : &requests[1], statuses) == MPI_SUCCESS);
 }
 
+/* Whichever thread comes second is refused, and lets the first go on. */
+static void *wait_as_well(void *unused) {
+    MPI_Request copy = requests[0];
+    int class = INT(MPI_Error_class, MPI_Wait(&copy, MPI_STATUS_IGNORE));
+    CHECK(class == MPI_SUCCESS || class == MPI_ERR_REQUEST);
+    if (class == MPI_ERR_REQUEST) provide(0);
+    return unused;
+}
+
+static void two_waiters(void) {
+    pthread_t thread;
+    requests[0] = expect(0);
+    pthread_create(&thread, NULL, wait_as_well, NULL);
+    pthread_join(thread, wait_as_well(NULL));
+}
+
+/* No buffer is attached. */
+static void failed_send(void) {
+    MPI_Request request = RESULT(MPI_Request, MPI_Bsend_init, &rank, 1, MPI_INT, 0, 0, WORLD);
+    CHECK_ERROR(MPI_ERR_BUFFER, MPI_Start(&request));
+    MPI_Request_free(&request);
+}
+
 /* So many that freeing them takes minutes if each looks at all the others. */
 static void keys(void) {
     static int all[400000];
@@ -83,11 +106,14 @@ static void keys(void) {
 int main(int argc, char **argv) {
     CHECK(argc == 2);
     bool is_reused = !strcmp(argv[1], "reused"), has_threads = is_reused || !strcmp(argv[1], "shared");
-    INT(MPI_Init_thread, NULL, NULL, has_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
+    bool has_waiters = !strcmp(argv[1], "waiters");
+    INT(MPI_Init_thread, NULL, NULL, has_threads || has_waiters ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
     find_place();
     handle_errors_with(MPI_ERRORS_RETURN);
     if (has_threads) shared_request(is_reused);
     if (!strcmp(argv[1], "one_sided")) one_sided();
+    if (has_waiters) two_waiters();
+    if (!strcmp(argv[1], "send")) failed_send();
     if (!strcmp(argv[1], "start")) failed_start();
     if (!strcmp(argv[1], "keys")) keys();
     return finish();
