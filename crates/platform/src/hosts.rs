@@ -113,17 +113,17 @@ impl Hosts {
     }
 
     pub fn find(&self, name: &str) -> Option<HostId> {
-        self.named.get(name).copied().or_else(|| self.find_numbered(name))
+        self.named.get(name).copied().or_else(|| self.numbered(name).next())
     }
 
     /// Tries each string of digits in the name as the host's number.
-    fn find_numbered(&self, name: &str) -> Option<HostId> {
+    fn numbered(&self, name: &str) -> impl Iterator<Item = HostId> {
         let bytes = name.as_bytes();
         let starts = (0..bytes.len().min(MAX_NAME_BYTES)).filter(|&at| bytes[at].is_ascii_digit());
-        starts.filter(|&start| self.by_prefix.contains_key(&name[..start])).find_map(|start| {
+        starts.filter(|&start| self.by_prefix.contains_key(&name[..start])).flat_map(move |start| {
             let most = if bytes[start] == b'0' { 1 } else { 10 };
             let digits = bytes[start..].iter().take(most).take_while(|byte| byte.is_ascii_digit());
-            (start + 1..=start + digits.count()).find_map(|end| {
+            (start + 1..=start + digits.count()).filter_map(move |end| {
                 let number: u32 = name[start..end].parse().ok()?;
                 let family = self.family(&name[..start], &name[end..])?;
                 let (low, &run) = family.range(..=number).next_back()?;
@@ -133,12 +133,24 @@ impl Hosts {
         })
     }
 
-    /// Fails if a host added by name is also inside a range added later.
+    /// Whether another range could take digits of this one's prefix or suffix for its own number,
+    /// as `n` and 10 to 19 do with `n1` and 0 to 9.
+    fn is_ambiguous(&self, prefix: &str, suffix: &str) -> bool {
+        let mut digits = prefix.match_indices(|letter: char| letter.is_ascii_digit());
+        suffix.starts_with(|letter: char| letter.is_ascii_digit())
+            || digits.any(|(at, _)| self.by_prefix.contains_key(&prefix[..at]))
+    }
+
+    /// Fails if a name is also inside another range.
     pub fn check_names(&self) -> Result<(), String> {
-        let mut named = self.runs.iter().filter(|run| run.numbering.is_none());
-        named
-            .find(|run| self.find_numbered(&run.prefix).is_some())
-            .map_or(Ok(()), |run| Err(twice(&run.prefix)))
+        let repeated = |run: &Run| match &run.numbering {
+            None => self.numbered(&run.prefix).next().map(|_| run.name(0)),
+            Some((_, suffix)) if self.is_ambiguous(&run.prefix, suffix) => (0..run.count)
+                .map(|offset| run.name(offset))
+                .find(|name| self.numbered(name).nth(1).is_some()),
+            Some(_) => None,
+        };
+        self.runs.iter().find_map(repeated).map_or(Ok(()), |name| Err(twice(&name)))
     }
 
     #[inline]

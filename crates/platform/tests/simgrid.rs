@@ -119,6 +119,22 @@ fn a_mistake_is_named_with_its_line() {
 }
 
 #[test]
+fn clusters_whose_names_meet_are_refused() {
+    let cluster = |(prefix, radical, suffix): (&str, &str, &str)| {
+        format!(
+            "<cluster id='{prefix}-{suffix}' prefix='{prefix}' radical='{radical}' suffix='{suffix}' \
+            speed='1f' bw='1Bps' lat='1s'/>"
+        )
+    };
+    let platform = |clusters: [_; 2]| Run::on(zone("Full", &clusters.map(cluster).concat()));
+    platform([("n1", "2-5", ""), ("n", "0-99", "")])
+        .fails("platform:1: the name `n12` is given twice");
+    platform([("n", "1-2", "0"), ("n", "5-15", "")])
+        .fails("platform:1: the name `n10` is given twice");
+    platform([("n1", "0-20", ""), ("n", "100-109", "")]).quiet();
+}
+
+#[test]
 fn a_file_past_a_limit_is_refused() {
     let limit = "platform:2: the platform has more than the limit of 16777216 links";
     Run::on(cluster_xml(
