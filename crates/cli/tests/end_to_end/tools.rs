@@ -48,6 +48,14 @@ fn a_tool_hears_the_same_from_both_compilers() {
 }
 
 #[test]
+fn a_tool_hears_the_hints_of_locks_from_every_language() {
+    require!(CLANG);
+    let heard = run(&[&openmp(CLANG, "hints.c")]).env("OMP_TOOL_LIBRARIES", tool()).prints();
+    let hints = "lock 1\nnest_lock 2\nlock 4\nnest_lock 8\nlock 5\nnest_lock 10\n";
+    assert!(heard.starts_with(hints), "{heard}");
+}
+
+#[test]
 fn a_tool_is_found_wherever_it_is_and_only_if_it_is_wanted() {
     require!(GCC, CLANG);
     let (program, tool) = (with_tasks(GCC, "graphs.c"), tool());

@@ -69,6 +69,11 @@ static void work(ompt_work_t kind, ompt_scope_endpoint_t endpoint, ompt_data_t *
     if (kind == ompt_work_loop_dynamic) { SCOPE(loops); }
 }
 
+static void lock_init(ompt_mutex_t kind, unsigned hint, unsigned implementation, ompt_wait_id_t id, const void *code) {
+    check_caller(code);
+    if (hint) printf("%s %u\n", kind == ompt_mutex_lock ? "lock" : "nest_lock", hint);
+}
+
 static void mutex_acquired(ompt_mutex_t kind, ompt_wait_id_t id, const void *code) { check_caller(code), BEGIN(mutexes); }
 static void mutex_released(ompt_mutex_t kind, ompt_wait_id_t id, const void *code) { check_caller(code), END(mutexes); }
 
@@ -79,7 +84,7 @@ static int initialize(ompt_function_lookup_t lookup, int device, ompt_data_t *da
     unique_id = (ompt_get_unique_id_t)lookup("ompt_get_unique_id");
 #define SET(name) CHECK(set(ompt_callback_##name, (ompt_callback_t)name) >= ompt_set_sometimes);
     SET(thread_begin) SET(thread_end) SET(parallel_begin) SET(parallel_end) SET(implicit_task) SET(task_create)
-    SET(task_schedule) SET(sync_region_wait) SET(work) SET(mutex_acquired) SET(mutex_released)
+    SET(task_schedule) SET(sync_region_wait) SET(work) SET(lock_init) SET(mutex_acquired) SET(mutex_released)
     set(ompt_callback_dependences, (ompt_callback_t)on_dependences);
     CHECK(set(ompt_callback_device_load, (ompt_callback_t)work) == ompt_set_never && !lookup("ompt_nothing"));
     return omp_get_max_threads() > 0;

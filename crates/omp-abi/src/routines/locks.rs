@@ -82,14 +82,12 @@ macro_rules! lock_routines {
 }
 
 lock_routines! {
-    init(Out<Lock>) => omp_init_lock, omp_init_lock_, omp_init_lock_with_hint_;
-        __kmpc_init_lock, __kmpc_init_lock_with_hint;
+    init(Out<Lock>) => omp_init_lock, omp_init_lock_; __kmpc_init_lock;
     destroy(usize) => omp_destroy_lock, omp_destroy_lock_; __kmpc_destroy_lock;
     set(&Lock) => raddle_set_lock; __kmpc_set_lock;
     unset(&Lock) => raddle_unset_lock; __kmpc_unset_lock;
     test(&Lock) -> i32 => omp_test_lock, omp_test_lock_; __kmpc_test_lock;
-    init_nested(Out<NestLock>) => omp_init_nest_lock, omp_init_nest_lock_, omp_init_nest_lock_with_hint_;
-        __kmpc_init_nest_lock, __kmpc_init_nest_lock_with_hint;
+    init_nested(Out<NestLock>) => omp_init_nest_lock, omp_init_nest_lock_; __kmpc_init_nest_lock;
     destroy_nested(usize) => omp_destroy_nest_lock, omp_destroy_nest_lock_; __kmpc_destroy_nest_lock;
     set_nested(&NestLock) => omp_set_nest_lock, omp_set_nest_lock_; __kmpc_set_nest_lock;
     unset_nested(&NestLock) => omp_unset_nest_lock, omp_unset_nest_lock_; __kmpc_unset_nest_lock;
@@ -118,7 +116,23 @@ unless_observed! {
     release, raddle_unset_lock => omp_unset_lock, omp_unset_lock_;
 }
 
-located! {
-    init_with_hint => omp_init_lock_with_hint;
-    init_nested_with_hint => omp_init_nest_lock_with_hint;
+/// The names for C, for Fortran, which passes the hint's address, and for Intel's compilers.
+macro_rules! with_hint {
+    ($($routine:ident($lock:ty) => $name:ident, $fortran:ident, $intel:ident;)+) => {$(
+        const _: () = {
+            extern "C" fn fortran_form(lock: Out<$lock>, hint: &u32) {
+                $routine(lock, *hint)
+            }
+            extern "C" fn intel_form(_: usize, _: i32, lock: Out<$lock>, hint: usize) {
+                $routine(lock, hint as u32)
+            }
+            located!($routine => $name; fortran_form => $fortran; intel_form => $intel;);
+        };
+    )+};
+}
+
+with_hint! {
+    init_with_hint(Lock) => omp_init_lock_with_hint, omp_init_lock_with_hint_, __kmpc_init_lock_with_hint;
+    init_nested_with_hint(NestLock) =>
+        omp_init_nest_lock_with_hint, omp_init_nest_lock_with_hint_, __kmpc_init_nest_lock_with_hint;
 }
