@@ -17,6 +17,22 @@ use std::sync::atomic::Ordering::Relaxed;
 /// The serial time before the first OpenMP call counts too.
 static START: AtomicU64 = AtomicU64::new(0);
 
+/// How many objects had been loaded when the last one was.
+static LOADS: AtomicU64 = AtomicU64::new(0);
+
+/// A new library may lie where an unloaded one did, so what a thread knows of addresses holds only until the next load.
+#[derive(Default)]
+struct SeenLoads(u64);
+
+impl SeenLoads {
+    /// Says so once. The program itself orders a load before any use of the library.
+    #[inline(always)]
+    fn are_outdated(&mut self) -> bool {
+        let loads = LOADS.load(Relaxed);
+        std::mem::replace(&mut self.0, loads) != loads
+    }
+}
+
 /// `eprintln!` would end the program if standard error could not be written.
 fn warn(message: std::fmt::Arguments) {
     let _ = writeln!(stderr(), "raddle: {message}");
@@ -31,7 +47,7 @@ static AT_LOAD: extern "C" fn() = {
             graph::FOLDER.get_or_init(|| folder.into());
         } else if let Some(folder) = var_os(raddle_trace::tally::FOLDER_VARIABLE) {
             profile::begin(folder.into());
-            __gmon_start__();
+            profile::observe_new_objects();
         } else if var_os(raddle_rank_link::teams::VARIABLE).is_some() {
             teams::begin();
         }
@@ -43,13 +59,8 @@ static AT_LOAD: extern "C" fn() = {
 /// that loads MPI or OpenMP late is seen too.
 #[unsafe(no_mangle)]
 extern "C" fn __gmon_start__() {
-    static LOADS: AtomicU64 = AtomicU64::new(0);
-    let is_new = || {
-        let loads = raddle_binaries::load_count();
-        LOADS.swap(loads, Relaxed) != loads
-    };
-    if profile::is_on() && is_new() {
-        profile::sample_if_parallel();
-        mpi::wrap_new_objects();
+    let loads = raddle_binaries::load_count();
+    if LOADS.swap(loads, Relaxed) != loads && profile::is_on() {
+        profile::observe_new_objects();
     }
 }

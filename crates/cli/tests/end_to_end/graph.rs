@@ -173,6 +173,16 @@ fn of_several_processes_the_largest_is_shown() {
 }
 
 #[test]
+fn libraries_that_take_turns_at_one_address_keep_their_lines() {
+    require!(GCC);
+    let [first, second] = profiles::reloaded_libraries(GCC, "-fopenmp");
+    let graphed = Graphed::of(&[&openmp(GCC, "profile/reloading.c"), &first, &second], "2");
+    let lines = graphed.json["lines"].as_array().unwrap();
+    let tasks = |number| lines.iter().find(|line| line["line"] == number)?["tasks"].as_u64();
+    assert_eq!([100, 200].map(tasks), [Some(3), Some(2)], "{lines:?}");
+}
+
+#[test]
 fn names_stay_text() {
     require!(GCC, "dot");
     let graphed = Graphed::of(&[&graphs(GCC), "odd_name"], "1");

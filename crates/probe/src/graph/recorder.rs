@@ -9,9 +9,10 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use raddle_trace::{Event, Id, Writer, ticks};
 
-use crate::START;
+use crate::{START, SeenLoads};
 
 const RECENT_SITES: usize = 64;
+const NO_RECENT_SITES: [(usize, u32); RECENT_SITES] = [(usize::MAX, 0); _];
 /// A shorter wait for a lock is not worth an event.
 const SHORTEST_STALL: u64 = 1000;
 
@@ -41,6 +42,9 @@ pub(crate) struct Recorder {
     number: u32,
     tasks: u32,
     regions: u32,
+    /// By the file and the address in it, which outlast a library.
+    places: BTreeMap<(PathBuf, u64), u32>,
+    loads: SeenLoads,
     sites: BTreeMap<usize, u32>,
     recent_sites: [(usize, u32); RECENT_SITES],
     stalled_since: u64,
@@ -69,8 +73,10 @@ fn begin_thread() -> Option<&'static mut Recorder> {
         number,
         tasks: 0,
         regions: 0,
+        places: BTreeMap::new(),
+        loads: SeenLoads::default(),
         sites: BTreeMap::new(),
-        recent_sites: [(usize::MAX, 0); _],
+        recent_sites: NO_RECENT_SITES,
         stalled_since: 0,
     }));
     RECORDER.set(recorder);
@@ -120,6 +126,10 @@ impl Recorder {
 
     #[inline(always)]
     pub(crate) fn site(&mut self, code: usize) -> u32 {
+        if self.loads.are_outdated() {
+            std::hint::cold_path();
+            (self.sites, self.recent_sites) = (BTreeMap::new(), NO_RECENT_SITES);
+        }
         let slot = code / 4 % RECENT_SITES;
         if self.recent_sites[slot].0 != code {
             self.recent_sites[slot] = (code, self.look_up(code));
@@ -131,11 +141,14 @@ impl Recorder {
     #[cold]
     fn look_up(&mut self, code: usize) -> u32 {
         self.sites.get(&code).copied().unwrap_or_else(|| {
-            let (start, site) = (now(), self.sites.len() as u32);
+            let (start, next) = (now(), self.places.len() as u32);
             let (path, address) =
                 raddle_binaries::locate(code).unwrap_or((PathBuf::new(), code as u64));
+            let site = *self.places.entry((path.clone(), address)).or_insert(next);
             self.sites.insert(code, site);
-            self.write(Event::Site { path, address });
+            if site == next {
+                self.write(Event::Site { path, address });
+            }
             self.report_stall(start);
             site
         })

@@ -4,15 +4,17 @@
 //! known MPI is loaded, the entries of each object's global offset table are pointed at wrappers instead. A wrapper
 //! goes on to where the entry led: the MPI's function, which is its `PMPI_*` twin, or another tool's wrapper.
 
+mod messages;
+mod persistent;
 mod stubs;
 mod timing;
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use messages::{Library, Wrapped, makes_persistent_request};
 use raddle_binaries::{LoadedObject, for_each_loaded_object, load_count};
 use raddle_mpi_table::{Abi, Function};
 pub(crate) use timing::Requests;
-use timing::{Library, Wrapped};
 
 static LIBRARY: OnceLock<Library> = OnceLock::new();
 static WRAPPED: [OnceLock<Wrapped>; stubs::COUNT] = [const { OnceLock::new() }; _];
@@ -30,7 +32,8 @@ fn function_of(symbol: &str) -> Option<(Function, bool, bool)> {
     };
     let function =
         Function::ALL.iter().find(|function| function.name().eq_ignore_ascii_case(name))?;
-    (!function.is_local()).then_some((*function, is_fortran, is_large))
+    let is_wanted = !function.is_local() || makes_persistent_request(*function);
+    is_wanted.then_some((*function, is_fortran, is_large))
 }
 
 fn abi_of(object: &LoadedObject) -> Option<Abi> {

@@ -18,9 +18,8 @@ use raddle_trace::census::Census;
 use raddle_trace::tally::{CENSUS_PREFIX, Kind, NO_PATH, NOTE_PREFIX, Record, State, Tally};
 use raddle_trace::ticks;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-pub(crate) use samples::sample_if_parallel;
 
-use crate::START;
+use crate::{START, SeenLoads};
 
 /// For the first thread, and for each other.
 const RECORDS: [usize; 2] = [8192, 1024];
@@ -39,6 +38,9 @@ pub(crate) struct Recorder {
     pub(crate) tally: Tally,
     /// By kind, detail, link and address.
     numbers: FxHashMap<(Kind, u32, u32, usize), u32>,
+    /// The same, by the file and the address in it, which outlast a library.
+    places: FxHashMap<(Kind, u32, u32, u32, u64), u32>,
+    loads: SeenLoads,
     is_first: bool,
     seat: openmp::Seat,
     phases: phases::Pending,
@@ -60,6 +62,11 @@ pub(crate) fn begin(folder: PathBuf) {
 
 pub(crate) fn is_on() -> bool {
     IS_ON.load(Relaxed)
+}
+
+pub(crate) fn observe_new_objects() {
+    samples::sample_if_parallel();
+    crate::mpi::wrap_new_objects();
 }
 
 /// For the report to show.
@@ -136,10 +143,12 @@ impl Recorder {
             number,
             RECORDS[usize::from(!is_first)],
         )?;
-        let (numbers, seat, phases, counting, requests) = Default::default();
+        let (numbers, places, loads, seat, phases, counting, requests) = Default::default();
         let mut recorder = Self {
             tally,
             numbers,
+            places,
+            loads,
             is_first,
             seat,
             phases,
@@ -184,6 +193,10 @@ impl Recorder {
 
     #[inline(always)]
     pub(crate) fn number(&mut self, kind: Kind, detail: u32, link: u32, code: usize) -> u32 {
+        if self.loads.are_outdated() {
+            std::hint::cold_path();
+            self.numbers.clear();
+        }
         self.numbers
             .get(&(kind, detail, link, code))
             .copied()
@@ -195,24 +208,29 @@ impl Recorder {
     fn add(&mut self, kind: Kind, detail: u32, link: u32, code: usize) -> u32 {
         let (room, plenty) =
             (self.tally.room(), if kind == Kind::Sample { RECORDS[0] / 2 } else { RESERVE });
-        let number = if room == 0 || room < plenty && kind == Kind::Sample {
+        // Samples fall on ever new addresses, which are not worth looking up in vain.
+        if room < plenty && kind == Kind::Sample {
             return 0;
-        } else if room < plenty && code != 0 {
-            self.number(kind, detail, link, 0)
-        } else {
-            let place = (code != 0).then(|| raddle_binaries::locate(code)).flatten();
-            let (path, address) = place.map_or((NO_PATH, code as u64), |(path, address)| {
-                (self.tally.parts_mut().0.add_path(&path), address)
-            });
-            self.tally.push(Record {
+        }
+        let place = (code != 0).then(|| raddle_binaries::locate(code)).flatten();
+        let (path, address) = place.map_or((NO_PATH, code as u64), |(path, address)| {
+            (self.tally.parts_mut().0.add_path(&path), address)
+        });
+        let key = (kind, detail, link, path, address);
+        let number = match self.places.get(&key) {
+            Some(&number) => number,
+            None if room == 0 => 0,
+            None if room < plenty && code != 0 => self.number(kind, detail, link, 0),
+            None => self.tally.push(Record {
                 kind: kind as u32,
                 detail,
                 link,
                 path,
                 address,
                 ..Record::default()
-            })
+            }),
         };
+        self.places.insert(key, number);
         self.numbers.insert((kind, detail, link, code), number);
         number
     }

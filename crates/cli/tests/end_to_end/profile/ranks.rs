@@ -27,6 +27,22 @@ fn has_the_late_message(result: &Value, receive: u64) {
     assert!(receiver["calls"][0]["peer"] == 0 && result["profile"]["ranks"] == 2, "{receiver}");
 }
 
+fn sent_by(result: &Value, function: &str) -> f64 {
+    let calls = items(&result["profile"]["calls"]).iter();
+    calls.filter(|call| call["function"] == function).map(|call| number(&call["sent_bytes"])).sum()
+}
+
+#[test]
+fn a_persistent_request_sends_each_time_it_is_started() {
+    require!(MPIS[0].1, MPIS[1].1);
+    for (compiler, launcher) in MPIS {
+        let (_, result) = launched(launcher, &[], &[&ranks(compiler), "persistent"]);
+        let sent =
+            ["MPI_Startall", "MPI_Start", "MPI_Send_init"].map(|name| sent_by(&result, name));
+        assert_eq!(sent, [48_000.0, 160.0, 0.0], "{launcher}");
+    }
+}
+
 #[test]
 fn calls_are_timed_in_c_however_it_is_linked() {
     require!(MPIS[0].1, MPIS[1].1);
@@ -77,6 +93,7 @@ fn so_are_those_in_fortran() {
             let (_, result) =
                 launched(launcher, &[], &[&compile(compiler, "profile/late.F90", flags)]);
             has_the_late_message(&result, line_of("late.F90", "late_sender"));
+            assert_eq!(sent_by(&result, "MPI_Startall"), 160.0, "{compiler} {flags:?}");
         }
     }
 }
@@ -97,15 +114,16 @@ fn so_are_those_of_an_mpi_that_is_loaded_late() {
 }
 
 #[test]
-fn so_are_those_of_a_library_that_is_loaded_again() {
+fn so_are_those_of_libraries_that_take_turns_at_one_address() {
     let (compiler, launcher) = MPIS[0];
     require!(launcher);
-    let library =
-        compile(compiler, "profile/reloading.c", &["-g", "-DLIBRARY", "-shared", "-fPIC"]);
-    let program = compile(compiler, "profile/reloading.c", &["-g"]);
-    let (_, result) = launched(launcher, &[], &[&program, &library]);
-    let calls = &result["profile"]["calls"];
-    assert!(calls[0]["function"] == "MPI_Barrier" && calls[0]["calls"] == 10, "{calls}");
+    let [first, second] = reloaded_libraries(compiler, "-DMPI");
+    let program = compile(compiler, "profile/reloading.c", &["-g", "-DMPI"]);
+    let (_, result) = launched(launcher, &[], &[&program, &first, &second]);
+    assert_eq!(
+        [100, 200].map(|line| number(&on_line(&result, "calls", line)["calls"])),
+        [6.0, 4.0]
+    );
 }
 
 #[test]

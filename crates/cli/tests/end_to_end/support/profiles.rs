@@ -20,6 +20,13 @@ pub fn ranks(compiler: &str) -> String {
     compile(compiler, "profile/ranks.c", &["-g"])
 }
 
+/// Two with the same code, which is on line 100 of one and 200 of the other.
+pub fn reloaded_libraries(compiler: &str, flag: &str) -> [String; 2] {
+    ["-DLINE=100", "-DLINE=200"].map(|line| {
+        compile(compiler, "profile/reloading.c", &["-g", flag, line, "-shared", "-fPIC"])
+    })
+}
+
 /// The line of a test program that ends in this comment.
 pub fn line_of(program: &str, comment: &str) -> u64 {
     let text = fs::read_to_string(source(&format!("profile/{program}"))).unwrap();

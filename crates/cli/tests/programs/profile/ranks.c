@@ -65,6 +65,29 @@ static void chatty(void) {
         MPI_Allreduce(MPI_IN_PLACE, data, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD); /* chatty */
 }
 
+/* The second pair of requests has the handles of the first. */
+static void persistent(void) {
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    for (int count = 100; count <= 200; count += 100) {
+        MPI_Recv_init(data, count, MPI_DOUBLE, 1 - rank, 0, MPI_COMM_WORLD, requests);
+        MPI_Send_init(data + count, count, MPI_DOUBLE, 1 - rank, 0, MPI_COMM_WORLD, requests + 1);
+        for (int round = 0; round < 10; round++) MPI_Startall(2, requests), MPI_Waitall(2, requests, statuses);
+        MPI_Request_free(requests), MPI_Request_free(requests + 1);
+    }
+#if MPI_VERSION >= 4
+    if (rank == 0) MPI_Psend_init(data, 4, 5, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD, MPI_INFO_NULL, requests);
+    else MPI_Precv_init(data, 4, 5, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD, MPI_INFO_NULL, requests);
+    MPI_Start(requests);
+    if (rank == 0) MPI_Pready_range(0, 3, requests[0]);
+#else
+    if (rank == 0) MPI_Ssend_init(data, 20, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD, requests);
+    else MPI_Recv_init(data, 20, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD, requests);
+    MPI_Start(requests);
+#endif
+    MPI_Wait(requests, statuses), MPI_Request_free(requests);
+}
+
 /* Each is allowed, and must not make the wrappers ask about a datatype that is none. */
 static void odd_arguments(void) {
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
@@ -86,6 +109,6 @@ int main(int count, char **arguments) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 #define CASE(name) if (!strcmp(arguments[1], #name)) name()
     CASE(healthy); CASE(late_sender); CASE(late_for_wait); CASE(late_receiver); CASE(uneven); CASE(chatty);
-    CASE(odd_arguments); CASE(killed); CASE(stuck);
+    CASE(persistent); CASE(odd_arguments); CASE(killed); CASE(stuck);
     return MPI_Finalize();
 }
