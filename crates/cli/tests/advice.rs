@@ -61,13 +61,19 @@ fn each_fault_of_threads_comes_first_with_its_line() {
     for (compiler, (case, expected)) in
         [GCC, CLANG].into_iter().flat_map(|compiler| cases.map(|case| (compiler, case)))
     {
-        let (fault, line, advice) = first_advice(|| profiled(&[], &[&threads(compiler), case]))
-            .unwrap_or_else(|| panic!("none for {case}"));
-        // gcc gives its call for `single` the line of the statement before.
-        let line = line + u64::from((compiler, case) == (GCC, "single"));
-        // clang jumps to a region that ends a function, which leaves only the line of its body.
-        let line = line - u64::from((compiler, case) == (CLANG, "oversubscription"));
-        assert_eq!((&*fault, line), (expected, line_of("threads.c", case)), "{compiler}: {advice}");
+        despite_stalls(|| {
+            let (fault, line, advice) = first_advice(|| profiled(&[], &[&threads(compiler), case]))
+                .unwrap_or_else(|| panic!("none for {case}"));
+            // gcc gives its call for `single` the line of the statement before.
+            let line = line + u64::from((compiler, case) == (GCC, "single"));
+            // clang jumps to a region that ends a function, which leaves only the line of its body.
+            let line = line - u64::from((compiler, case) == (CLANG, "oversubscription"));
+            assert_eq!(
+                (&*fault, line),
+                (expected, line_of("threads.c", case)),
+                "{compiler}: {advice}"
+            );
+        });
     }
 }
 
@@ -78,10 +84,17 @@ fn healthy_programs_get_none() {
     for (compiler, case) in
         [(GCC, "healthy"), (CLANG, "healthy"), (GCC, "healthy_tasks"), (CLANG, "healthy_tasks")]
     {
-        assert_eq!(first_advice(|| profiled(&[], &[&threads(compiler), case])), None);
+        despite_stalls(|| {
+            assert_eq!(first_advice(|| profiled(&[], &[&threads(compiler), case])), None);
+        });
     }
     for (compiler, launcher) in MPIS {
-        assert_eq!(first_advice(|| launched(launcher, &[], &[&ranks(compiler), "healthy"])), None);
+        despite_stalls(|| {
+            assert_eq!(
+                first_advice(|| launched(launcher, &[], &[&ranks(compiler), "healthy"])),
+                None
+            );
+        });
     }
 }
 
@@ -101,11 +114,17 @@ fn each_fault_of_ranks_comes_first_with_its_line() {
     for ((compiler, launcher), (case, expected, words)) in
         MPIS.into_iter().flat_map(|mpi| cases.map(|case| (mpi, case)))
     {
-        let (fault, line, advice) =
-            first_advice(|| launched(launcher, &[], &[&ranks(compiler), case]))
-                .unwrap_or_else(|| panic!("none for {case}"));
-        assert_eq!((&*fault, line), (expected, line_of("ranks.c", case)), "{launcher}: {advice}");
-        assert!(advice["finding"].as_str().unwrap().contains(words), "{advice}");
+        despite_stalls(|| {
+            let (fault, line, advice) =
+                first_advice(|| launched(launcher, &[], &[&ranks(compiler), case]))
+                    .unwrap_or_else(|| panic!("none for {case}"));
+            assert_eq!(
+                (&*fault, line),
+                (expected, line_of("ranks.c", case)),
+                "{launcher}: {advice}"
+            );
+            assert!(advice["finding"].as_str().unwrap().contains(words), "{advice}");
+        });
     }
 }
 

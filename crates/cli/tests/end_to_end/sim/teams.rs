@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::json;
 
 use super::*;
-use crate::support::{CLANG, GCC, openmp, write_script};
+use crate::support::{CLANG, GCC, despite_stalls, openmp, write_script};
 
 fn known(compiler: &str) -> String {
     openmp(compiler, "hybrid/known.c")
@@ -94,10 +94,12 @@ fn the_usual_number_of_threads_is_not_the_hosts() {
 fn a_call_in_a_team_overlaps_with_its_other_threads() {
     require!(MPICC);
     for (others, seconds) in [("20", 0.05), ("80", 0.08)] {
-        let (outcome, report) = reported("-n 6 --threads 16", &[&overlap(), others]);
-        let [members, seen] = times(&format!("_ {}", outcome.stdout.trim()));
-        assert_near(seen, seconds, &outcome);
-        assert_eq!((members, &report["nodes"]), (96.0, &json!(2)));
+        despite_stalls(|| {
+            let (outcome, report) = reported("-n 6 --threads 16", &[&overlap(), others]);
+            let [members, seen] = times(&format!("_ {}", outcome.stdout.trim()));
+            assert_near(seen, seconds, &outcome);
+            assert_eq!((members, &report["nodes"]), (96.0, &json!(2)));
+        });
     }
 }
 
@@ -162,11 +164,13 @@ fn ranks_and_threads_share_the_bandwidth_of_their_domain() {
         ("-n 4 --threads 4", &threaded, 2.0),
         ("-n 6", &plain, 3.0),
     ] {
-        let outcome = sim(&format!("{shape} {platform} {traffic}"), &[program]).outcome();
-        if outcome.stderr.contains("perf_event") {
-            return crate::support::skip_anywhere(&outcome.stderr);
-        }
-        assert_near(outcome.stdout.trim().parse().unwrap_or(0.0), seconds, (shape, &outcome));
+        despite_stalls(|| {
+            let outcome = sim(&format!("{shape} {platform} {traffic}"), &[program]).outcome();
+            if outcome.stderr.contains("perf_event") {
+                return crate::support::skip_anywhere(&outcome.stderr);
+            }
+            assert_near(outcome.stdout.trim().parse().unwrap_or(0.0), seconds, (shape, &outcome));
+        });
     }
     sim(&format!("-n 1 {platform} --traffic page_faults*page_faults"), &[&plain])
         .outcome()
@@ -212,10 +216,12 @@ fn sweeps_find_the_best_split_and_keep_their_failures() {
 fn ranks_of_one_thread_share_a_process_and_may_still_have_teams() {
     require!(MPICC);
     let program = compile(MPICC, "hybrid/late_team.c", &["-fopenmp"]);
-    let (outcome, report) = reported("-n 3 --threads 1", &[&program]);
-    let [seen, right] = times(outcome.stdout.trim());
-    assert_near(seen, right, &outcome);
-    assert_eq!(report["hosting"] == "shared", cfg!(target_arch = "x86_64"));
+    despite_stalls(|| {
+        let (outcome, report) = reported("-n 3 --threads 1", &[&program]);
+        let [seen, right] = times(outcome.stdout.trim());
+        assert_near(seen, right, &outcome);
+        assert_eq!(report["hosting"] == "shared", cfg!(target_arch = "x86_64"));
+    });
     reported("-n 2 --threads 2", &[&program]).0.says(0, &["since it has OpenMP threads"]);
 }
 

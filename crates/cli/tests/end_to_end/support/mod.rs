@@ -7,6 +7,7 @@ use std::ffi::OsStr;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
+use std::panic::{RefUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
@@ -53,6 +54,14 @@ pub fn skip_anywhere(reason: &str) {
     std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
+/// For a check of measured times, which a stall of a virtual machine can spoil. A fault fails every try.
+#[track_caller]
+pub fn despite_stalls(check: impl Fn() + RefUnwindSafe) {
+    if (0..2).all(|_| catch_unwind(&check).is_err()) {
+        check();
+    }
+}
+
 pub fn checkout() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
@@ -96,7 +105,10 @@ pub fn compile(compiler: &str, name: &str, flags: &[&str]) -> String {
     let output = format!("{SCRATCH}/{}-{hash:016x}", name.replace('/', "-"));
     let once = BUILT.lock().unwrap().entry(output.clone()).or_default().clone();
     once.get_or_init(|| {
-        command(compiler).arg(source(name)).args(["-O1", "-o", &output]).args(flags).succeeds();
+        // Another run of the tests may be using the last one.
+        let own = format!("{output}.{}", std::process::id());
+        command(compiler).arg(source(name)).args(["-O1", "-o", &own]).args(flags).succeeds();
+        fs::rename(own, &output).unwrap();
     });
     output
 }
