@@ -10,6 +10,8 @@ pub(crate) struct Job<'a> {
     /// Zero without MPI.
     pub(crate) ranks: u32,
     pub(crate) seconds: f64,
+    /// What its times add up to. Without MPI they are sums, over processes that may run side by side.
+    pub(crate) whole_seconds: f64,
     /// The time of all its threads together.
     capacity: f64,
 }
@@ -41,13 +43,13 @@ impl<'a> Job<'a> {
         let ranks = processes.iter().filter(|process| process.rank.is_some()).count() as u32;
         processes.retain(|process| ranks == 0 || process.rank.is_some());
         let times = processes.iter().map(|process| process.seconds);
-        let seconds =
-            if ranks > 0 { times.fold(0.0, f64::max) } else { times.sum::<f64>().min(run_seconds) };
+        let whole_seconds = if ranks > 0 { times.fold(0.0, f64::max) } else { times.sum() };
+        let seconds = if ranks > 0 { whole_seconds } else { whole_seconds.min(run_seconds) };
         let capacity = processes
             .iter()
             .map(|process| team(process) * if ranks > 0 { seconds } else { process.seconds })
             .sum();
-        Self { processes, ranks, seconds, capacity }
+        Self { processes, ranks, seconds, whole_seconds, capacity }
     }
 
     /// What the run would gain if its threads did not lose this much between them.

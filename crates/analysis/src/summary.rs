@@ -126,7 +126,7 @@ pub fn profile(processes: &[Process], seconds: f64) -> Profile {
     let mut profile = Profile {
         ranks: job.ranks,
         team: job.team(),
-        seconds: job.seconds,
+        seconds: job.whole_seconds,
         efficiency: job.efficiency(),
         regions: longest_first(regions.iter().map(|alike| region(alike, ranks)), |region| {
             region.seconds

@@ -13,6 +13,7 @@ mod rank;
 mod recording;
 mod run;
 mod signals;
+mod stolen;
 mod supervision;
 mod verdict;
 mod watching;

@@ -12,6 +12,7 @@ use raddle_trace::ticks;
 
 use crate::Error;
 use crate::files::temporary_folder;
+use crate::stolen::Stolen;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -23,6 +24,7 @@ const MOST_THREADS: usize = 1 << 14;
 pub struct Profiling {
     folder: tempfile::TempDir,
     origin: (Instant, u64),
+    stolen_before: Stolen,
     root: u32,
     /// Of the processes that were there at the last census, whether each descends from the root.
     kin: HashMap<u32, bool>,
@@ -40,6 +42,7 @@ pub struct Observed<'a> {
     pub first_tick: u64,
     pub seconds_per_tick: f64,
     pub processes: Vec<Process<'a>>,
+    pub stolen: Stolen,
     pub notes: Vec<String>,
 }
 
@@ -58,6 +61,7 @@ impl Profiling {
         Ok(Self {
             folder,
             origin: (Instant::now(), ticks()),
+            stolen_before: Stolen::default(),
             root: 0,
             kin,
             processes,
@@ -70,6 +74,7 @@ impl Profiling {
     }
 
     pub fn attach(&mut self, child: u32) {
+        self.stolen_before = Stolen::since_boot();
         (self.root, self.origin) = (child, (Instant::now(), ticks()));
         self.due = self.origin.0 + FIRST_PAUSE;
     }
@@ -224,6 +229,7 @@ impl Profiling {
             threads: threads_of(id),
             tallies: Vec::new(),
         }));
-        Observed { first_tick: self.origin.1, seconds_per_tick, processes, notes }
+        let stolen = Stolen::since_boot().since(&self.stolen_before);
+        Observed { first_tick: self.origin.1, seconds_per_tick, processes, stolen, notes }
     }
 }

@@ -37,7 +37,7 @@ pub struct Thread {
     pub cpus: CpuSet,
     pub migrations: Option<u64>,
     pub running_s: f64,
-    /// Ready to run, and waiting for a CPU.
+    /// Ready to run, and waiting for a CPU, or for the host of a virtual one.
     pub queued_s: Option<f64>,
 }
 
@@ -127,7 +127,7 @@ pub struct Call {
     pub aside: bool,
 }
 
-/// Its times are means over the ranks.
+/// Its times are means over the ranks, or without MPI sums over the processes.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Profile {
     /// Zero without MPI.

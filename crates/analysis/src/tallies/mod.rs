@@ -260,7 +260,9 @@ impl<'a> Reader<'a> {
             cpus: cpus.clone(),
             migrations: thread.migrations,
             running_s: thread.running_seconds,
-            queued_s: thread.queued_seconds,
+            queued_s: thread.queued_seconds.map(|queued| {
+                queued + self.observed.stolen.of_thread(cpus, thread.running_seconds)
+            }),
         };
         let threads: Vec<_> = process.threads.iter().map(thread).collect();
         let (regions, first) = (

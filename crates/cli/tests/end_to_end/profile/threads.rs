@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use serde_json::Value;
+
 use super::{items, number, on_line};
 use crate::support::profiles::*;
 use crate::support::*;
@@ -10,56 +12,83 @@ use crate::support::*;
 fn regions_have_their_lines_and_their_times_add_up() {
     require!(GCC, CLANG);
     for compiler in [GCC, CLANG] {
-        let (outcome, result) = profiled(&[], &[&threads(compiler), "imbalance"]);
-        let (profile, line) = (&result["profile"], line_of("threads.c", "imbalance"));
-        let region = on_line(&result, "regions", line);
-        assert_eq!(
-            ["calls", "barriers", "threads"].map(|name| number(&region[name])),
-            [10.0, 10.0, 2.0]
-        );
-        let parts: f64 = ["work_s", "imbalance_s", "locks_s", "mpi_s", "overhead_s"]
-            .iter()
-            .map(|part| number(&region[part]))
-            .sum();
-        assert!((parts / number(&region["seconds"]) - 1.0).abs() < 0.01, "{region}");
-        let all: f64 = items(&profile["regions"])
-            .iter()
-            .chain(items(&profile["serial"]))
-            .map(|part| number(&part["seconds"]))
-            .sum();
-        assert!(
-            (all / number(&profile["seconds"]) - 1.0).abs() < 1e-3
-                && all <= number(&result["seconds"]),
-            "{profile}"
-        );
-        let product: f64 = ["serial", "balance", "locks", "runtime"]
-            .iter()
-            .map(|name| number(&profile["efficiency"][name]))
-            .product();
-        assert!((product - number(&profile["efficiency"]["parallel"])).abs() < 1e-6, "{profile}");
+        despite_stalls(|| {
+            let (outcome, result) = profiled(&[], &[&threads(compiler), "imbalance"]);
+            let (profile, line) = (&result["profile"], line_of("threads.c", "imbalance"));
+            let region = on_line(&result, "regions", line);
+            assert_eq!(
+                ["calls", "barriers", "threads"].map(|name| number(&region[name])),
+                [10.0, 10.0, 2.0]
+            );
+            let parts: f64 = ["work_s", "imbalance_s", "locks_s", "mpi_s", "overhead_s"]
+                .iter()
+                .map(|part| number(&region[part]))
+                .sum();
+            assert!((parts / number(&region["seconds"]) - 1.0).abs() < 0.01, "{region}");
+            let all: f64 = items(&profile["regions"])
+                .iter()
+                .chain(items(&profile["serial"]))
+                .map(|part| number(&part["seconds"]))
+                .sum();
+            assert!(
+                (all / number(&profile["seconds"]) - 1.0).abs() < 1e-3
+                    && all <= number(&result["seconds"]),
+                "{profile}"
+            );
+            let product: f64 = ["serial", "balance", "locks", "runtime"]
+                .iter()
+                .map(|name| number(&profile["efficiency"][name]))
+                .product();
+            assert!(
+                (product - number(&profile["efficiency"]["parallel"])).abs() < 1e-6,
+                "{profile}"
+            );
 
-        let seen = items(&result["processes"][0]["threads"]);
-        assert!(
-            seen.len() == 2
-                && seen
-                    .iter()
-                    .all(|thread| number(&thread["running_s"]) > 0.0 && thread["cpus"] != ""),
-            "{seen:?}"
-        );
-        // A worker's figures go up to its end, which comes before the process's.
-        let running: f64 = seen.iter().map(|thread| number(&thread["running_s"])).sum();
-        let clock = items(&result["groups"][0]["events"])
-            .iter()
-            .find(|event| event["name"] == "task-clock");
-        assert!(
-            clock
-                .and_then(|clock| clock["total"].as_f64())
-                .is_none_or(|total| running > 0.9e-9 * total),
-            "{seen:?} {clock:?}"
-        );
-        assert!(outcome.stderr.lines().count() <= 40, "{}", outcome.stderr);
-        outcome.says(0, &[&format!("threads.c:{line} "), "Efficiency", "Migrations"]);
+            let seen = items(&result["processes"][0]["threads"]);
+            assert!(
+                seen.len() == 2
+                    && seen
+                        .iter()
+                        .all(|thread| number(&thread["running_s"]) > 0.0 && thread["cpus"] != ""),
+                "{seen:?}"
+            );
+            // A worker's figures go up to its end, which comes before the process's.
+            let ready = |thread: &Value| {
+                number(&thread["running_s"]) + thread["queued_s"].as_f64().unwrap_or(0.0)
+            };
+            let ready: f64 = seen.iter().map(ready).sum();
+            let clock = items(&result["groups"][0]["events"])
+                .iter()
+                .find(|event| event["name"] == "task-clock");
+            assert!(
+                clock
+                    .and_then(|clock| clock["total"].as_f64())
+                    .is_none_or(|total| ready > 0.9e-9 * total),
+                "{seen:?} {clock:?}"
+            );
+            assert!(outcome.stderr.lines().count() <= 40, "{}", outcome.stderr);
+            outcome.says(0, &[&format!("threads.c:{line} "), "Efficiency", "Migrations"]);
+        });
     }
+}
+
+/// Both CPUs lose a minute, by a file that stands in for the kernel's.
+#[test]
+fn what_a_host_takes_is_not_the_programs_fault() {
+    require!(GCC);
+    require_that!(can_have_own_mounts(), "there are no user namespaces");
+    let Some([first, second]) = two_cpus() else { return skip("it needs two CPUs") };
+    let times =
+        |stolen| format!("printf 'cpu%s 0 0 0 0 0 0 0 {stolen} 0 0\\n' {first} {second} > stat");
+    let script = format!("{}; mount --bind stat /proc/stat; exec \"$@\"", times(0));
+    let (folder, job) = (scratch(), format!("$0 imbalance; {}", times(6000)));
+    let pin = format!("--pin={first},{second}");
+    let outcome =
+        with_own_mounts(&script, &[RADDLE, "stat", &pin, "sh", "-c", &job, &threads(GCC)])
+            .current_dir(&folder)
+            .outcome();
+    assert!(!outcome.stderr.contains("could save"), "{outcome:?}");
+    outcome.says(0, &["other work had the CPUs"]);
 }
 
 #[test]
@@ -129,8 +158,12 @@ fn a_kill_leaves_the_region_that_was_open() {
 #[test]
 fn the_programs_of_a_script_are_summed() {
     require!(GCC);
-    let (_, result) = profiled(&[], &["sh", "-c", "$0 healthy; exec $0 healthy", &threads(GCC)]);
-    assert_eq!(on_line(&result, "regions", line_of("threads.c", "healthy"))["calls"], 20);
+    for script in ["$0 healthy; exec $0 healthy", "$0 healthy & $0 healthy; wait"] {
+        let (_, result) = profiled(&[], &["sh", "-c", script, &threads(GCC)]);
+        let region = on_line(&result, "regions", line_of("threads.c", "healthy"));
+        assert_eq!(region["calls"], 20);
+        assert!(number(&region["seconds"]) <= number(&result["profile"]["seconds"]), "{result}");
+    }
 }
 
 #[test]
