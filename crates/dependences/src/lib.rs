@@ -45,9 +45,7 @@ const FEWEST_SLOTS: usize = if cfg!(test) { 4 } else { 64 };
 
 pub struct Table<T> {
     slots: Slots<T>,
-    /// The slots from before the last sweep, kept for their memory.
-    spare: Slots<T>,
-    /// What a sweep keeps, with the size of each set, and their members. Kept for their memory too.
+    /// What a sweep keeps, with the size of each set, and their members. Kept for their memory.
     kept: (Vec<Entry<T>>, Vec<T>),
     /// The latest task that depends on everything.
     floor: Option<T>,
@@ -55,17 +53,12 @@ pub struct Table<T> {
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
-        Self {
-            slots: Slots::default(),
-            spare: Slots::default(),
-            kept: Default::default(),
-            floor: None,
-        }
+        Self { slots: Slots::default(), kept: Default::default(), floor: None }
     }
 }
 
 impl<T: Copy + PartialEq> Table<T> {
-    /// Forgets all tasks, in constant time.
+    /// Forgets all tasks, in less time than adding them took.
     #[inline]
     pub fn clear(&mut self) {
         self.slots.clear();
@@ -108,7 +101,7 @@ impl<T: Copy + PartialEq> Table<T> {
 
     #[cold]
     fn add_everything(&mut self, graph: &mut impl Graph<Task = T>, task: T) {
-        let latest = self.slots.entries().flat_map(|entry| entry.latest(self.slots.links()));
+        let latest = self.slots.entries().iter().flat_map(|entry| entry.latest(self.slots.links()));
         latest
             .chain(self.floor)
             .filter(|&other| other != task)
@@ -125,6 +118,7 @@ impl<T: Copy + PartialEq> Table<T> {
         for entry in self.slots.entries() {
             let earlier_members = members.len();
             members.extend(entry.members(self.slots.links()).filter(is_kept));
+            members[earlier_members..].reverse();
             let (leader, set) = (entry.leader.filter(is_kept), members.len() - earlier_members);
             if leader.is_some() || set > 0 {
                 kept.push(Entry { leader, set: set as u32, ..*entry });
@@ -133,17 +127,16 @@ impl<T: Copy + PartialEq> Table<T> {
         // A table that is swept often grows, until sweeps are a small part of the work.
         let wanted = (8 * kept.len()).max(2 * members.len()).max(FEWEST_SLOTS);
         let capacity = self.slots.capacity();
-        self.spare.reset(if (capacity / 8..capacity).contains(&wanted) {
+        self.slots.reset(if (capacity / 8..capacity).contains(&wanted) {
             capacity
         } else {
             wanted
         });
-        std::mem::swap(&mut self.slots, &mut self.spare);
-        for old in kept.drain(..).rev() {
+        let mut members = members.drain(..);
+        for old in kept.drain(..) {
             let (entry, links) = self.slots.entry(old.address, old.leader);
             entry.access = old.access;
-            let set = members.drain(members.len() - old.set as usize..);
-            set.rev().for_each(|member| entry.admit(member, links));
+            members.by_ref().take(old.set as usize).for_each(|member| entry.admit(member, links));
         }
     }
 }

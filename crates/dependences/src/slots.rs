@@ -1,8 +1,12 @@
 //! The table's storage: open addressing, with the sets as lists in one vector.
+//!
+//! A slot holds only the number of its entry. So a new address lands at random in few bytes, and the entries
+//! that are used soon after one another lie together.
 
 use crate::Access;
 
 pub(crate) const NO_LINK: u32 = u32::MAX;
+const EMPTY: u32 = u32::MAX;
 
 /// A task, and the next link of its list.
 pub(crate) type Link<T> = (T, u32);
@@ -15,8 +19,6 @@ pub(crate) struct Entry<T> {
     /// The link of the newest member.
     pub(crate) set: u32,
     pub(crate) access: Access,
-    /// The slot is empty unless this is the table's.
-    pub(crate) epoch: u16,
 }
 
 impl<T: Copy> Entry<T> {
@@ -41,47 +43,44 @@ impl<T: Copy> Entry<T> {
 
 pub(crate) struct Slots<T> {
     /// None, or a power of two.
+    slots: Vec<u32>,
+    /// The slot of each entry, to empty it by.
+    taken: Vec<u32>,
     entries: Vec<Entry<T>>,
     links: Vec<Link<T>>,
-    used: usize,
-    epoch: u16,
 }
 
 impl<T> Default for Slots<T> {
     fn default() -> Self {
-        Self { entries: Vec::new(), links: Vec::new(), used: 0, epoch: 1 }
+        Self { slots: Vec::new(), taken: Vec::new(), entries: Vec::new(), links: Vec::new() }
     }
 }
 
 impl<T: Copy> Slots<T> {
     pub(crate) fn capacity(&self) -> usize {
-        self.entries.len()
+        self.slots.len()
     }
 
     #[inline]
     pub(crate) fn is_full(&self) -> bool {
-        2 * self.used >= self.capacity() || self.links.len() >= self.capacity()
+        2 * self.entries.len() >= self.capacity() || self.links.len() >= self.capacity()
     }
 
     #[inline]
     pub(crate) fn clear(&mut self) {
+        self.taken.drain(..).for_each(|slot| self.slots[slot as usize] = EMPTY);
+        self.entries.clear();
         self.links.clear();
-        self.used = 0;
-        self.epoch = self.epoch.checked_add(1).unwrap_or_else(|| {
-            self.entries.iter_mut().for_each(|entry| entry.epoch = 0);
-            1
-        });
     }
 
     /// Leaves at least `capacity` slots, all empty.
     pub(crate) fn reset(&mut self, capacity: usize) {
         self.clear();
-        let empty = Entry { address: 0, leader: None, set: NO_LINK, access: Access::In, epoch: 0 };
-        self.entries.resize(capacity.next_power_of_two(), empty);
+        self.slots.resize(capacity.next_power_of_two(), EMPTY);
     }
 
-    pub(crate) fn entries(&self) -> impl Iterator<Item = &Entry<T>> {
-        self.entries.iter().filter(|entry| entry.epoch == self.epoch)
+    pub(crate) fn entries(&self) -> &[Entry<T>] {
+        &self.entries
     }
 
     pub(crate) fn links(&self) -> &[Link<T>] {
@@ -95,17 +94,22 @@ impl<T: Copy> Slots<T> {
         address: usize,
         leader: Option<T>,
     ) -> (&mut Entry<T>, &mut Vec<Link<T>>) {
-        let (mask, epoch) = (self.capacity() - 1, self.epoch);
+        let mask = self.capacity() - 1;
         // Fibonacci hashing spreads addresses of any stride.
-        let mut index = address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> mask.leading_zeros();
-        while self.entries[index].epoch == epoch && self.entries[index].address != address {
-            index = (index + 1) & mask;
+        let mut slot = address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> mask.leading_zeros();
+        loop {
+            let number = self.slots[slot] as usize;
+            match self.entries.get(number) {
+                Some(entry) if entry.address == address => {
+                    return (&mut self.entries[number], &mut self.links);
+                }
+                Some(_) => slot = (slot + 1) & mask,
+                None => break,
+            }
         }
-        let entry = &mut self.entries[index];
-        if entry.epoch != epoch {
-            *entry = Entry { address, leader, set: NO_LINK, access: Access::In, epoch };
-            self.used += 1;
-        }
-        (entry, &mut self.links)
+        self.slots[slot] = self.entries.len() as u32;
+        self.taken.push(slot as u32);
+        let entry = Entry { address, leader, set: NO_LINK, access: Access::In };
+        (self.entries.push_mut(entry), &mut self.links)
     }
 }
