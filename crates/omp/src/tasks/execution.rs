@@ -78,6 +78,7 @@ impl Member {
             task.group.get(),
             bequest,
             self.tasks.deque.bottom(),
+            task.depth.get(),
         );
         running.limit.set(throttle::first_limit(&self.tasks.deque));
         running

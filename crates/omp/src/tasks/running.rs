@@ -35,6 +35,8 @@ pub(crate) struct Running {
     pub(crate) bequest: Cell<Traits>,
     /// The count of subtrees at which the throttle next looks.
     pub(super) limit: Cell<u32>,
+    /// The task has its own depth too, but in the line where other threads count its children down.
+    depth_of_children: u32,
 }
 
 impl Running {
@@ -45,6 +47,7 @@ impl Running {
         group: Option<&'static Group>,
         bequest: Traits,
         floor: usize,
+        depth: u32,
     ) -> Self {
         Self {
             outer,
@@ -55,6 +58,7 @@ impl Running {
             dependences: None.into(),
             bequest: bequest.into(),
             limit: throttle::FIRST_LIMIT.into(),
+            depth_of_children: depth.saturating_add(1),
         }
     }
 
@@ -130,7 +134,7 @@ impl Scheduler {
             suspended_icvs: RefCell::default(),
             regions: RefCell::default(),
             implicit: Task::implicit(),
-            implicit_running: Running::new(ptr::null(), ptr::null(), None, Traits::NONE, 0),
+            implicit_running: Running::new(ptr::null(), ptr::null(), None, Traits::NONE, 0, 0),
             implicit_extra: Extra::default(),
         }
     }
@@ -180,11 +184,11 @@ impl Member {
     /// That of the running task's children.
     #[inline(always)]
     pub(crate) fn lineage(&self) -> Lineage {
-        let parent = self.running().task();
+        let running = self.running();
         Lineage {
-            parent: Some(parent),
-            group: self.running().group.get(),
-            depth: parent.depth.get().saturating_add(1),
+            parent: Some(running.task()),
+            group: running.group.get(),
+            depth: running.depth_of_children,
             creator: self.index() as u16,
         }
     }
