@@ -135,6 +135,8 @@ fn a_large_graph_is_folded() {
     let graphed = Graphed::of(&[&graphs(GCC), "large"], "2");
     assert_eq!((&*graphed.outcome.stdout, &graphed.json["tasks"]), ("75025\n", &242_784.into()));
     assert!(graphed.json["recorded_bytes"].as_u64().unwrap() < 100 * 242_784);
+    let are_tiny = graphed.seconds("/work_s") < 242_784.0 * 500e-9;
+    assert_eq!(graphed.outcome.stderr.contains("times are too long"), are_tiny);
     assert!(graphed.file("dot").contains("121,392 × ") && graphed.file("svg").len() < 20_000);
     graphed
         .outcome

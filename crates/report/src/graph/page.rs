@@ -27,6 +27,15 @@ fn caveats(graph: &Graph) -> Vec<String> {
             "{others} processes created tasks. This is process {process}, which created most."
         ));
     }
+    if let Some(mean) = graph.work_s.map(|work| work / graph.tasks as f64)
+        && mean < graph.small_task_s / 2.0
+    {
+        notes.push(format!(
+            "There is a task for each {} of work, and recording adds some tens of nanoseconds to each. So these \
+            times are too long.",
+            duration(mean)
+        ));
+    }
     notes
 }
 
