@@ -78,7 +78,7 @@ impl Objects {
 
     #[inline]
     pub(crate) fn give(&mut self, caller: Caller, number: u32) {
-        let is_persistent = caller.name().ends_with("_init");
+        let is_persistent = caller.function.is_some_and(Function::makes_persistent_request);
         let stage = if is_persistent { Stage::NeverStarted } else { Stage::Active };
         *entry(&mut self.requests, number) =
             Request { stage, is_persistent, made: caller, last: caller };

@@ -53,6 +53,11 @@ impl Function {
         (self as usize) < Self::Send as usize
     }
 
+    pub fn makes_persistent_request(self) -> bool {
+        self.name().ends_with("_init")
+            && self.parameters().last().is_some_and(|parameter| parameter.name() == "request")
+    }
+
     /// Whether it is for the libraries of other languages, under its other names only.
     pub fn is_hook(self) -> bool {
         self.name().starts_with("MPI_Hook_")

@@ -76,11 +76,6 @@ impl Messages {
     }
 }
 
-pub(super) fn makes_persistent_request(function: Function) -> bool {
-    function.name().ends_with("_init")
-        && function.parameters().last().is_some_and(|parameter| parameter.name() == "request")
-}
-
 impl Library {
     pub(super) fn new(abi: Abi, object: &LoadedObject) -> Option<Self> {
         let world = handles::predefined().find(|handle| handle.mpich == handles::COMM_WORLD)?;
@@ -145,7 +140,7 @@ impl Wrapped {
             Function::Start => Some(Persistence::Starts { requests: 0, number: None }),
             Function::Startall => Some(Persistence::Starts { requests: 1, number: Some(0) }),
             _ => at("request")
-                .filter(|_| makes_persistent_request(function))
+                .filter(|_| function.makes_persistent_request())
                 .map(|request| Persistence::Makes { request }),
         };
         let posts = match persistence {

@@ -11,7 +11,7 @@ mod timing;
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use messages::{Library, Wrapped, makes_persistent_request};
+use messages::{Library, Wrapped};
 use raddle_binaries::{LoadedObject, for_each_loaded_object, load_count};
 use raddle_mpi_table::{Abi, Function};
 pub(crate) use timing::Requests;
@@ -32,7 +32,7 @@ fn function_of(symbol: &str) -> Option<(Function, bool, bool)> {
     };
     let function =
         Function::ALL.iter().find(|function| function.name().eq_ignore_ascii_case(name))?;
-    let is_wanted = !function.is_local() || makes_persistent_request(*function);
+    let is_wanted = !function.is_local() || function.makes_persistent_request();
     is_wanted.then_some((*function, is_fortran, is_large))
 }
 

@@ -79,7 +79,8 @@ static void two_waiters(void) {
     pthread_t thread;
     requests[0] = expect(0);
     pthread_create(&thread, NULL, wait_as_well, NULL);
-    pthread_join(thread, wait_as_well(NULL));
+    wait_as_well(NULL);
+    pthread_join(thread, NULL);
 }
 
 /* No buffer is attached. */
